@@ -1,0 +1,150 @@
+//! The four contracts: how a decision is put to the caller, to the header and the byte.
+
+use std::fmt::Write;
+
+use compact_str::{ToCompactString, format_compact};
+use serde_json::json;
+
+use crate::check::Mcp;
+use crate::counters::Reading;
+use crate::decision::{Decision, Headers, Reason};
+use crate::policy::{Contract, InForce, OnLimit, Window};
+use crate::record::Refusal;
+use crate::values::{Meter, Period, Text, Time};
+
+const TOO_MANY: &str = r#"{"error":"Too Many Requests"}"#;
+const PLAN_RATE: &str = r#"{"error":"rate limit exceeded"}"#;
+const PLAN_MONTH: &str =
+    r#"{"error":"monthly quota exceeded and this key stops at its quota rather than billing overage"}"#;
+const QUOTA_PROBLEM: &str = "https://iana.org/assignments/http-problem-types#quota-exceeded";
+
+/// The headers that go with every answer to a known caller. `read` gives a limit's state after the call.
+pub fn rate_headers(
+    contract: Contract,
+    limits: &[InForce],
+    tool: &str,
+    now: Time,
+    read: impl Fn(&InForce) -> Reading,
+) -> Headers {
+    let mut headers = Headers::default();
+    let is_call_rate = |it: &&InForce| it.limit.meter == Meter::Calls && it.limit.window.period().is_none();
+    let Some(first) = limits.iter().find(is_call_rate).or(limits.first()).filter(|_| contract != Contract::Minimal)
+    else {
+        return headers;
+    };
+    let reading = read(first);
+    let text = |amount: u64| match first.limit.meter {
+        Meter::Usd => Meter::Usd.quantity(amount).to_compact_string(),
+        _ => amount.to_compact_string(),
+    };
+    headers.push("x-ratelimit-limit", text(first.max));
+    headers.push("x-ratelimit-remaining", text(reading.remaining(first.max)));
+    if contract != Contract::Plan {
+        headers.push("x-ratelimit-reset", reading.reset_seconds.to_compact_string());
+    }
+    if contract == Contract::Standard {
+        let shown = limits.iter().filter(|it| {
+            it.limit.meter == Meter::Calls && it.limit.on_limit != OnLimit::Shadow && it.limit.covers(tool)
+        });
+        push_ietf(&mut headers, shown.map(|it| (it, read(it))), now);
+    }
+    headers
+}
+
+/// Draft 12 calls the two parameters `a` and `w`; earlier drafts, which most clients read, `r` and `t`.
+/// Each ignores parameters that it does not know, so both pairs are sent.
+fn push_ietf<'a>(headers: &mut Headers, limits: impl Iterator<Item = (&'a InForce<'a>, Reading)>, now: Time) {
+    let (mut policies, mut states) = (String::with_capacity(96), String::with_capacity(128));
+    for (it, reading) in limits {
+        let comma = if policies.is_empty() { "" } else { ", " };
+        let window = match it.limit.window {
+            Window::Month => (Period::Month.end(now) - Period::Month.start(now)) / 1000,
+            _ => it.limit.window_seconds().into(),
+        };
+        let (name, left, reset) = (&it.limit.name, reading.remaining(it.max), reading.reset_seconds);
+        let _ = write!(policies, "{comma}\"{name}\";q={};w={window}", it.max);
+        let _ = write!(states, "{comma}\"{name}\";a={left};w={};r={left};t={reset}", reset.max(1));
+    }
+    if !policies.is_empty() {
+        headers.push("ratelimit-policy", policies.into());
+        headers.push("ratelimit", states.into());
+    }
+}
+
+/// Fills in a refusal's fields, status, headers and body. `window` is the refusing limit's.
+pub fn refuse(
+    decision: &mut Decision,
+    contract: Contract,
+    refusal: &Refusal,
+    window: Option<Window>,
+    mcp: Option<&Mcp>,
+) {
+    let reason = refusal.reason;
+    decision.reason = Some(reason);
+    decision.limit.clone_from(&refusal.limit);
+    decision.retry_after = refusal.retry_after;
+
+    let is_lasting = matches!(reason, Reason::Suspended | Reason::QuotaExceeded | Reason::BudgetExceeded);
+    let mut status = reason.http_status();
+    let mut content_type = "application/json";
+    let body = match (contract, mcp) {
+        (Contract::Plan | Contract::Standard, Some(mcp)) if is_lasting => {
+            status = 200;
+            tool_error(mcp, &sentence(refusal))
+        }
+        (Contract::Standard, _) => {
+            content_type = "application/problem+json";
+            problem(refusal)
+        }
+        _ if status != 429 => format_compact!(r#"{{"error":"{}"}}"#, reason.cause()),
+        (Contract::Plan, _) if is_lasting && window == Some(Window::Month) => Text::const_new(PLAN_MONTH),
+        (Contract::Plan, _) => Text::const_new(PLAN_RATE),
+        _ => Text::const_new(TOO_MANY),
+    };
+    if let Some(wait) = refusal.retry_after.filter(|_| status == 429 && !(contract == Contract::Plan && is_lasting)) {
+        decision.headers.push("retry-after", wait.to_compact_string());
+    }
+    decision.headers.push("content-type", Text::const_new(content_type));
+    decision.status = Some(status);
+    decision.body = Some(body);
+}
+
+/// Holds no character that JSON must escape: limit names are plain.
+fn sentence(refusal: &Refusal) -> String {
+    let mut text = refusal.reason.cause().to_owned();
+    if let Some(limit) = &refusal.limit {
+        let _ = write!(text, " (limit: {limit})");
+    }
+    if let Some(wait) = refusal.retry_after {
+        let _ = write!(text, "; try again in {wait} s");
+    }
+    text
+}
+
+fn problem(refusal: &Refusal) -> Text {
+    let status = refusal.reason.http_status();
+    let (kind, title) = match status {
+        401 => ("about:blank", "Unauthorized"),
+        402 => ("about:blank", "Payment Required"),
+        403 => ("about:blank", "Forbidden"),
+        413 => ("about:blank", "Content Too Large"),
+        _ => (QUOTA_PROBLEM, "Too Many Requests"),
+    };
+    let (detail, reason) = (sentence(refusal), refusal.reason.as_str());
+    let mut body =
+        format!(r#"{{"type":"{kind}","title":"{title}","status":{status},"detail":"{detail}","reason":"{reason}""#);
+    if let Some(limit) = &refusal.limit {
+        let _ = write!(body, r#","limit":"{limit}","violated-policies":["{limit}"]"#);
+    }
+    if let Some(wait) = refusal.retry_after {
+        let _ = write!(body, r#","reset":{wait}"#);
+    }
+    body.push('}');
+    body.into()
+}
+
+/// MCP requires `resultType` from version 2026-07-28 on; earlier clients ignore it.
+fn tool_error(mcp: &Mcp, text: &str) -> Text {
+    let result = json!({"resultType": "complete", "content": [{"type": "text", "text": text}], "isError": true});
+    json!({"jsonrpc": "2.0", "id": mcp.id, "result": result}).to_string().into()
+}

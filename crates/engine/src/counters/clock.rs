@@ -1,0 +1,53 @@
+//! One client's time, which never runs backwards whatever the wall clock does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::values::{HOUR_MS, Time};
+
+/// A step back this small is jitter between threads or nodes: the client's time waits it out.
+const JITTER_MS: i64 = 5_000;
+/// After a step back this large, the later time is taken to have been the mistake.
+const MISTAKE_MS: i64 = 25 * HOUR_MS;
+
+/// One instant, as each kind of limit sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub wall: Time,
+    /// The latest wall time seen, so that a period once left is not entered again.
+    pub(super) calendar: Time,
+    /// Time for rates and holds. It runs on after a step back, so nobody is locked out.
+    pub(super) steady: i64,
+    /// How long `steady` will stand still before it runs again.
+    pub(super) stalled_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Clock {
+    latest: Time,
+    /// The wall time at which `steady` was read; behind `latest` only after a step back.
+    last: Time,
+    steady: i64,
+}
+
+impl Clock {
+    pub fn advance(&mut self, wall: Time) -> Now {
+        if wall >= self.latest {
+            // Counting from `latest` means that a step back and forth refills nothing.
+            self.steady += wall - self.latest;
+            (self.latest, self.last) = (wall, wall);
+        } else if wall >= self.last {
+            self.steady += wall - self.last;
+            self.last = wall;
+        } else if self.last - wall > JITTER_MS {
+            self.last = wall;
+            if self.latest - wall > MISTAKE_MS {
+                self.latest = wall;
+            }
+        }
+        Now { wall, calendar: self.latest, steady: self.steady, stalled_ms: self.last - wall }
+    }
+
+    pub fn last(&self) -> Time {
+        self.last
+    }
+}

@@ -1,0 +1,133 @@
+//! Every client's counters in one process, and the three questions asked of them.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::caller::{BadKey, Caller, Named, address_id};
+use crate::policy::ADDRESS_PREFIX;
+use crate::{Check, Counters, Event, Invalid, Mode, Outcome, Policy, Record, Status, Text, Time, decide, refuse_key};
+
+/// Clients are spread over this many slots, in memory and in the store alike.
+pub const SLOTS: usize = 4096;
+pub const DEFAULT_MAX_ADDRESSES: usize = 1_000_000;
+
+/// Part of the storage format: it must never change.
+pub fn slot_of(client: &str) -> usize {
+    xxh3_64(client.as_bytes()) as usize % SLOTS
+}
+
+pub type Slot = HashMap<Text, Box<Counters>>;
+
+pub struct Ledger {
+    slots: Box<[Mutex<Slot>]>,
+    addresses: AtomicUsize,
+    max_addresses: usize,
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self::new(DEFAULT_MAX_ADDRESSES)
+    }
+}
+
+impl Ledger {
+    /// Past `max_addresses` anonymous callers, new ones share the counters of their wider network.
+    pub fn new(max_addresses: usize) -> Self {
+        Self { slots: (0..SLOTS).map(|_| Mutex::default()).collect(), addresses: AtomicUsize::new(0), max_addresses }
+    }
+
+    /// [`Policy::identify`], keeping the number of addresses bounded. Nobody is evicted to make room.
+    #[allow(clippy::result_large_err)]
+    pub fn identify<'a>(&self, policy: &'a Policy, named: Named, now: Time) -> Result<Caller<'a>, BadKey<'a>> {
+        let mut caller = policy.identify(named, now)?;
+        self.place(&mut caller);
+        Ok(caller)
+    }
+
+    pub fn place(&self, caller: &mut Caller) {
+        let addresses = self.addresses();
+        let Some(ip) = caller.ip.filter(|_| addresses >= self.max_addresses && caller.is_address()) else { return };
+        let is_known = |id: &str| self.slots[slot_of(id)].lock().contains_key(id);
+        if !is_known(&caller.client) {
+            let near = address_id(ip.widen(24, 48));
+            let has_room = addresses < self.max_addresses + self.max_addresses / 4;
+            caller.client = if has_room || is_known(&near) { near } else { address_id(ip.widen(8, 16)) };
+        }
+    }
+
+    /// Decides a valid check.
+    pub fn check(&self, policy: &Policy, check: &Check, now: Time, mode: Mode) -> Outcome {
+        match self.identify(policy, check.named(), now) {
+            Ok(caller) => self.update(&caller.client, |counters| decide(policy, &caller, check, counters, now, mode)),
+            Err(bad) => refuse_key(policy, &bad, check, now, mode),
+        }
+    }
+
+    /// Turns an event into the record that will charge it. Nothing is charged yet.
+    pub fn prepare(&self, policy: &Policy, event: &Event, default_source: &str, now: Time) -> Result<Record, Invalid> {
+        let mut usage = event.usage(policy, now)?;
+        self.place(&mut usage.caller);
+        let client = usage.caller.client.clone();
+        Ok(self.read(&client, |counters| usage.record(policy, counters, default_source, now)))
+    }
+
+    pub fn status(&self, policy: &Policy, named: Named, now: Time) -> Status {
+        match self.identify(policy, named, now) {
+            Ok(caller) => self.read(&caller.client, |counters| Status::of(policy, &caller, counters, now)),
+            Err(bad) => Status::of_bad_key(&bad, named.ip),
+        }
+    }
+
+    pub fn read<T>(&self, client: &str, read: impl FnOnce(&Counters) -> T) -> T {
+        match self.slots[slot_of(client)].lock().get(client) {
+            Some(counters) => read(counters),
+            None => read(&Counters::default()),
+        }
+    }
+
+    pub fn update<T>(&self, client: &str, update: impl FnOnce(&mut Counters) -> T) -> T {
+        let mut slot = self.slots[slot_of(client)].lock();
+        if let Some(counters) = slot.get_mut(client) {
+            return update(counters);
+        }
+        self.addresses.fetch_add(usize::from(client.starts_with(ADDRESS_PREFIX)), Relaxed);
+        update(slot.entry(client.into()).or_default())
+    }
+
+    /// Looks at one slot's clients.
+    pub fn visit<T>(&self, slot: usize, visit: impl FnOnce(&Slot) -> T) -> T {
+        visit(&self.slots[slot].lock())
+    }
+
+    /// Changes one slot's clients as a whole.
+    pub fn rewrite(&self, slot: usize, rewrite: impl FnOnce(&mut Slot)) {
+        let count = |slot: &Slot| slot.keys().filter(|client| client.starts_with(ADDRESS_PREFIX)).count();
+        let mut slot = self.slots[slot].lock();
+        let before = count(&slot);
+        rewrite(&mut slot);
+        self.addresses.fetch_add(count(&slot).wrapping_sub(before), Relaxed);
+    }
+
+    /// Frees the clients in one slot that have nothing left to remember.
+    pub fn sweep(&self, slot: usize, now: Time) {
+        self.rewrite(slot, |slot| {
+            slot.retain(|client, counters| !counters.sweep(now, client.starts_with(ADDRESS_PREFIX)));
+            if slot.len() < slot.capacity() / 4 {
+                slot.shrink_to_fit();
+            }
+        });
+    }
+
+    /// How many anonymous callers are in memory.
+    pub fn addresses(&self) -> usize {
+        self.addresses.load(Relaxed)
+    }
+
+    /// How many callers are in memory.
+    pub fn callers(&self) -> usize {
+        self.slots.iter().map(|slot| slot.lock().len()).sum()
+    }
+}

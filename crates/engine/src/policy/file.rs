@@ -1,0 +1,68 @@
+//! A policy file: tiers, clients, lifts and prices to lay over what is there.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Block, ClientEdit, Entry, Lift, LiftRequest, Policy, Price, Tier};
+use crate::values::{BlockId, Invalid, LiftId, Time, check_id, check_name, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct PolicyFile {
+    pub tiers: BTreeMap<String, Tier>,
+    pub clients: BTreeMap<String, ClientEdit>,
+    pub lifts: Vec<LiftRequest>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub blocks: Vec<Block>,
+    pub prices: BTreeMap<String, Price>,
+}
+
+impl PolicyFile {
+    /// The entries that lay this file over `policy`. A lift or block that is already there is left out.
+    pub fn plan(self, policy: &Policy, now: Time) -> Result<Vec<Entry>, Invalid> {
+        // Later parts may name the file's own tiers and clients, so each is checked against a draft.
+        let lifted = self.lifts.iter().filter_map(|lift| lift.client.as_deref());
+        let mut draft = policy.draft(self.clients.keys().map(String::as_str).chain(lifted));
+        let mut entries = Vec::new();
+        let mut add = |draft: &mut Policy, entry: Entry| {
+            draft.put(entry.clone());
+            entries.push(entry);
+        };
+
+        for (name, tier) in self.tiers {
+            check_name("tiers", &name)?;
+            let tier = tier.checked().map_err(|invalid| invalid.within(format_args!("tiers.{name}")))?;
+            add(&mut draft, Entry::Tier(name.into(), Some(tier)));
+        }
+        for (id, edit) in self.clients {
+            let client = edit.apply(&draft, &id).map_err(|invalid| invalid.within(format_args!("clients.{id}")))?;
+            add(&mut draft, Entry::Client(id.into(), Some(client)));
+        }
+        let mut by_end: BTreeMap<Time, Vec<&Lift>> = BTreeMap::new();
+        policy.lifts().for_each(|lift| by_end.entry(lift.ends).or_default().push(lift));
+        for (index, request) in self.lifts.into_iter().enumerate() {
+            let (id, starts) = (LiftId(draft.next_id(now)), request.starts);
+            let lift =
+                request.build(&draft, id, now).map_err(|invalid| invalid.within(format_args!("lifts[{index}]")))?;
+            let same = |old: &&Lift| **old == Lift { id: old.id, starts: starts.unwrap_or(old.starts), ..lift.clone() };
+            if !by_end.get(&lift.ends).is_some_and(|lifts| lifts.iter().any(same)) {
+                add(&mut draft, Entry::Lift(id, Some(lift)));
+            }
+        }
+        for (index, block) in self.blocks.into_iter().enumerate() {
+            let id = BlockId(draft.next_id(now));
+            let block = block.checked(policy, id).map_err(|invalid| invalid.within(format_args!("blocks[{index}]")))?;
+            if !policy.blocks().any(|old| *old == Block { id: old.id, ..block.clone() }) {
+                add(&mut draft, Entry::Block(id, Some(block)));
+            }
+        }
+        // LiteLLM's file also lists models that are not priced by the token; they stay unpriced.
+        for (model, price) in self.prices.into_iter().filter(|(_, price)| price.is_priced()) {
+            check_id("prices", &model)?;
+            entries.push(Entry::Price(model.into(), Some(price)));
+        }
+        Ok(entries)
+    }
+}

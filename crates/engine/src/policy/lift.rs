@@ -1,0 +1,162 @@
+//! Lifts: limits raised for a while, for some networks or for one client.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::tier::{ANONYMOUS, READ_UPLIFT};
+use super::{Policy, check_client_id};
+use crate::values::{DAY_MS, Invalid, LiftId, Network, Quantity, Time, Usd, check_text, is_default};
+
+const MAX_DAYS: i64 = 90;
+const MAX_NETWORKS: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Lift {
+    pub id: LiftId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub networks: Vec<Network>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client: Option<String>,
+    /// The tiers whose callers a network lift covers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tiers: Vec<String>,
+    /// The raised `max` of each limit, by name.
+    pub limits: BTreeMap<String, Quantity>,
+    pub starts: Time,
+    pub ends: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub budget_usd: Option<Usd>,
+    #[serde(default)]
+    pub note: String,
+}
+
+impl Lift {
+    /// The names of the tiers that the lift can touch.
+    pub fn tier_names<'a>(&'a self, policy: &'a Policy) -> Vec<&'a str> {
+        match &self.client {
+            Some(id) => vec![&policy.tier_of(id).name],
+            None => self.tiers.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// The request that would make this lift again.
+    pub fn to_request(&self) -> LiftRequest {
+        LiftRequest {
+            networks: self.networks.clone(),
+            client: self.client.clone(),
+            tiers: self.client.is_none().then(|| self.tiers.clone()),
+            limits: self.limits.clone(),
+            starts: Some(self.starts),
+            ends: self.ends,
+            budget_usd: self.budget_usd,
+            note: self.note.clone(),
+            confirm_wide: self.networks.iter().any(|network| network.is_wide()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct LiftRequest {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub networks: Vec<Network>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client: Option<String>,
+    /// Defaults to `anonymous` and `read-uplift`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tiers: Option<Vec<String>>,
+    pub limits: BTreeMap<String, Quantity>,
+    /// Inclusive; defaults to now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub starts: Option<Time>,
+    /// Exclusive; at most 90 days after `starts`.
+    pub ends: Time,
+    /// The lift stops once this much has been spent under it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub budget_usd: Option<Usd>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: String,
+    /// Needed for a network wider than /16 (IPv6: /32).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub confirm_wide: bool,
+}
+
+impl LiftRequest {
+    pub fn build(self, policy: &Policy, id: LiftId, now: Time) -> Result<Lift, Invalid> {
+        let tiers = match (&self.client, self.networks.is_empty(), self.tiers) {
+            (Some(_), false, _) | (None, true, _) => {
+                return Err(Invalid::new("networks", "a lift names either networks or a client"));
+            }
+            (Some(_), true, Some(_)) => return Err(Invalid::new("tiers", "applies only to a network lift")),
+            (Some(client), true, None) => check_client_id("client", client).map(|()| Vec::new())?,
+            (None, false, tiers) => tiers.unwrap_or_else(|| vec![ANONYMOUS.into(), READ_UPLIFT.into()]),
+        };
+        if self.client.is_none() && tiers.is_empty() {
+            return Err(Invalid::new("tiers", "must name at least one tier"));
+        }
+        check_text("note", &self.note)?;
+        let mut lift = Lift {
+            id,
+            networks: checked_networks(self.networks, self.confirm_wide)?,
+            client: self.client,
+            tiers,
+            limits: self.limits,
+            starts: self.starts.unwrap_or(now),
+            ends: self.ends,
+            budget_usd: self.budget_usd,
+            note: self.note,
+        };
+        if lift.ends <= lift.starts {
+            return Err(Invalid::new("ends", format!("must be after the start, {}", lift.starts)));
+        }
+        if lift.ends - lift.starts > MAX_DAYS * DAY_MS {
+            return Err(Invalid::new("ends", format!("a lift lasts at most {MAX_DAYS} days")));
+        }
+        lift.limits = checked_limits(&lift, policy)?;
+        Ok(lift)
+    }
+}
+
+fn checked_limits(lift: &Lift, policy: &Policy) -> Result<BTreeMap<String, Quantity>, Invalid> {
+    if lift.limits.is_empty() {
+        return Err(Invalid::new("limits", "must name at least one limit to raise"));
+    }
+    let mut known = Vec::new();
+    for name in lift.tier_names(policy) {
+        known.extend(&policy.require_tier("tiers", name)?.tier.limits);
+    }
+    let mut limits = BTreeMap::new();
+    for (name, max) in &lift.limits {
+        let invalid = |why: &str| Invalid::new(format!("limits.{name}"), why);
+        for limit in known.iter().filter(|limit| limit.name == name) {
+            limits.insert(name.clone(), limit.meter.quantity(max.of(limit.meter).map_err(invalid)?));
+        }
+        if !limits.contains_key(name) {
+            let names: std::collections::BTreeSet<&str> = known.iter().map(|limit| limit.name.as_str()).collect();
+            let names = Vec::from_iter(names).join(", ");
+            return Err(invalid(&format!("none of the lift's tiers has this limit; they have: {names}")));
+        }
+    }
+    Ok(limits)
+}
+
+/// Drops repeats, and asks for confirmation of anything wider than a venue.
+pub(super) fn checked_networks(given: Vec<Network>, confirm_wide: bool) -> Result<Vec<Network>, Invalid> {
+    if given.len() > MAX_NETWORKS {
+        return Err(Invalid::new("networks", format!("must list at most {MAX_NETWORKS} networks")));
+    }
+    let mut networks = Vec::new();
+    for (index, network) in given.into_iter().enumerate() {
+        if network.is_wide() && !confirm_wide {
+            let why = format!("{network} is wider than /16 (IPv6: /32); set confirm_wide if you mean it");
+            return Err(Invalid::new(format!("networks[{index}]"), why));
+        }
+        if !networks.contains(&network) {
+            networks.push(network);
+        }
+    }
+    Ok(networks)
+}

@@ -1,0 +1,100 @@
+//! What happened, in the form that the journal keeps. Replaying records rebuilds counters and history.
+//!
+//! These types are a storage format: fields and variants are written by position.
+
+use serde::{Deserialize, Serialize};
+
+use crate::caller::{Caller, Downgrade};
+use crate::counters::{Applied, Charge, Counters};
+use crate::decision::Reason;
+use crate::values::{LiftId, Text};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// Empty for a key that nobody owns.
+    pub client: Text,
+    pub kind: Kind,
+    /// Applied to the client's counters only when [`Self::is_charged`].
+    pub charge: Charge,
+    /// What most records do not have.
+    pub notes: Option<Box<Notes>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Allowed,
+    /// A call that costs nothing.
+    Free,
+    Refused(Refusal),
+    /// It would have been refused, but an `observe` token let it through, uncharged.
+    Observed(Refusal),
+    Event {
+        model: Text,
+        source: Text,
+        refused: u64,
+        estimated: bool,
+    },
+    /// An operator's reset, or an opening balance.
+    Adjustment,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub reason: Reason,
+    pub limit: Option<Text>,
+    pub retry_after: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Notes {
+    /// The tier of a client that this record is the first sight of.
+    pub first_seen_in: Option<Text>,
+    pub lifts: smallvec::SmallVec<[LiftId; 2]>,
+    /// Without its lifts the call would have been refused.
+    pub rescued: bool,
+    /// What shadow limits would have refused.
+    pub shadowed: Vec<Refusal>,
+    pub downgrade: Option<Downgrade>,
+    /// The call took a quota to 80% or to 100%.
+    pub crossed_mark: bool,
+}
+
+impl Record {
+    pub fn new(caller: &Caller, kind: Kind, charge: Charge, lifts: &[LiftId]) -> Self {
+        let mut record = Self { client: caller.client.clone(), kind, charge, notes: None };
+        if caller.is_new || caller.downgrade.is_some() || !lifts.is_empty() {
+            let notes = record.notes_mut();
+            notes.first_seen_in = caller.is_new.then(|| caller.tier.name.clone());
+            notes.lifts = lifts.into();
+            notes.downgrade = caller.downgrade;
+        }
+        record
+    }
+
+    pub fn notes_mut(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
+    }
+
+    pub fn is_charged(&self) -> bool {
+        matches!(self.kind, Kind::Allowed | Kind::Event { .. } | Kind::Adjustment)
+    }
+
+    /// A free call with nothing to note need not be kept.
+    pub fn is_worth_keeping(&self) -> bool {
+        self.kind != Kind::Free
+            || self.notes.as_ref().is_some_and(|it| it.first_seen_in.is_some() || it.downgrade.is_some())
+    }
+
+    pub fn lifts(&self) -> &[LiftId] {
+        self.notes.as_ref().map_or(&[], |notes| &notes.lifts)
+    }
+
+    pub fn first_seen_in(&self) -> Option<&Text> {
+        self.notes.as_ref()?.first_seen_in.as_ref()
+    }
+
+    /// Charges the client's counters, if this record is one that charges.
+    pub fn apply(&self, counters: &mut Counters) -> Applied {
+        if self.is_charged() { counters.apply(&self.charge) } else { Applied::nothing(&self.charge) }
+    }
+}

@@ -1,0 +1,132 @@
+//! A caller's standing, read from the counters that enforcement reads.
+
+use serde::{Deserialize, Serialize};
+
+use crate::caller::{BadKey, Caller, TokenStanding};
+use crate::counters::Counters;
+use crate::policy::{InForce, OnLimit, Per, Policy, Window};
+use crate::values::{BlockId, Ip, KeyId, LiftId, Meter, Quantity, Time, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Status {
+    /// Null, as is `tier`, for a key that opens nothing.
+    pub client: Option<String>,
+    pub tier: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_id: Option<KeyId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ip: Option<Ip>,
+    pub suspended: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub block: Option<BlockId>,
+    pub lift: Option<LiftId>,
+    pub token: TokenStanding,
+    pub limits: Vec<LimitStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct LimitStatus {
+    pub name: String,
+    pub meter: Meter,
+    pub window: Window,
+    #[serde(skip_serializing_if = "is_default")]
+    pub seconds: Option<u32>,
+    pub on_limit: OnLimit,
+    pub per: Per,
+    pub max: Quantity,
+    pub used: Quantity,
+    pub held: Quantity,
+    pub remaining: Quantity,
+    /// Seconds until a rate limit is whole again, or its period ends.
+    pub reset: u64,
+    /// The lift that raised `max`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lift: Option<LiftId>,
+}
+
+impl LimitStatus {
+    /// How much of the limit is used or held: 1 is full, and it may be more.
+    pub fn fullness(&self) -> f64 {
+        let amount = |quantity| match quantity {
+            Quantity::Count(amount) | Quantity::Usd(crate::Usd(amount)) => amount,
+        };
+        fullness(amount(self.used).saturating_add(amount(self.held)), amount(self.max))
+    }
+}
+
+/// 80% of a quota or budget, where operators are warned.
+pub fn warning_mark(max: u64) -> u64 {
+    max - max / 5
+}
+
+fn fullness(taken: u64, max: u64) -> f64 {
+    if max == 0 { 1.0 } else { taken as f64 / max as f64 }
+}
+
+impl Status {
+    pub fn of(policy: &Policy, caller: &Caller, counters: &Counters, time: Time) -> Self {
+        Self::read(policy, caller, counters, time, &[caller.key])
+    }
+
+    /// A client as operators see it: from where it last called, with each per-key limit at its fullest key.
+    pub fn of_client(policy: &Policy, client: &str, counters: &Counters, time: Time) -> Self {
+        let keys: Vec<_> = counters.keys().map(Some).chain([None]).collect();
+        Self::read(policy, &policy.caller(client, counters.last_ip()), counters, time, &keys)
+    }
+
+    /// The largest [`LimitStatus::fullness`] of [`Self::of_client`], without building it.
+    pub fn fullness_of(policy: &Policy, client: &str, counters: &Counters, time: Time) -> f64 {
+        let now = counters.now(time);
+        let of_limit = |it: &InForce| {
+            let taken = counters.keys().map(Some).chain([None]).map(|key| {
+                let (used, held) = counters.load(it.base, it.max, key, &now, |tool| it.limit.covers(tool));
+                used.saturating_add(held)
+            });
+            fullness(taken.max().unwrap_or(0), it.max)
+        };
+        policy.resolve(&policy.caller(client, counters.last_ip()), time).limits.iter().map(of_limit).fold(0.0, f64::max)
+    }
+
+    pub fn of_bad_key(bad: &BadKey, ip: Option<Ip>) -> Self {
+        let expires = bad.owner.as_ref().and_then(|owner| owner.token.expires);
+        Self { ip, token: TokenStanding { present: true, valid: false, expires }, ..Self::default() }
+    }
+
+    fn read(policy: &Policy, caller: &Caller, counters: &Counters, time: Time, keys: &[Option<KeyId>]) -> Self {
+        let now = counters.now(time);
+        let resolved = policy.resolve(caller, time);
+        let limit_status = |it: &InForce| {
+            let readings =
+                keys.iter().map(|key| counters.read(it.base, it.max, *key, &now, |tool| it.limit.covers(tool)));
+            let reading = readings.max_by_key(|reading| reading.used.saturating_add(reading.held))?;
+            let (limit, meter) = (it.limit, it.limit.meter);
+            Some(LimitStatus {
+                name: limit.name.to_string(),
+                meter,
+                window: limit.window,
+                seconds: limit.seconds,
+                on_limit: limit.on_limit,
+                per: limit.per,
+                max: meter.quantity(it.max),
+                used: meter.quantity(reading.used),
+                held: meter.quantity(reading.held),
+                remaining: meter.quantity(reading.remaining(it.max)),
+                reset: reading.reset_seconds,
+                lift: it.lift,
+            })
+        };
+        Self {
+            client: Some(caller.client.to_string()),
+            tier: Some(caller.tier.name.to_string()),
+            key_id: caller.key,
+            ip: caller.ip,
+            suspended: caller.suspended,
+            block: policy.block_for(caller, "", time).and_then(|block| block.id),
+            lift: resolved.lifts.first().copied(),
+            token: caller.token,
+            limits: resolved.limits.iter().filter_map(limit_status).collect(),
+        }
+    }
+}

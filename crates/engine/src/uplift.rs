@@ -1,0 +1,98 @@
+//! Uplift tokens: JWTs that Weir mints after a GitHub sign-in, and that raise a rate.
+
+use hashbrown::HashMap;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+use crate::caller::Downgrade;
+use crate::policy::{GITHUB_PREFIX, Policy};
+use crate::values::{Hash, Secret, Text, Time};
+
+pub const ISSUER: &str = "weir";
+/// A signature check costs as much as several whole decisions, so this many results are kept.
+const MAX_REMEMBERED: usize = 200_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claims {
+    pub iss: Text,
+    /// `github:<numeric user id>`.
+    pub sub: Text,
+    pub jti: Text,
+    /// The GitHub login when the token was minted, for people to read.
+    #[serde(default)]
+    pub login: Text,
+    /// Unix seconds.
+    pub iat: i64,
+    pub exp: i64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Verifier {
+    key: DecodingKey,
+    validation: Validation,
+    verified: RwLock<HashMap<Hash, Claims>>,
+}
+
+impl Verifier {
+    pub fn new(public_key: &str) -> Option<Self> {
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        // Expiry is judged by the time that is passed in, not by the library's clock.
+        validation.validate_exp = false;
+        validation.set_issuer(&[ISSUER]);
+        Some(Self { key: DecodingKey::from_ed_components(public_key).ok()?, validation, verified: RwLock::default() })
+    }
+
+    fn verify(&self, token: &str, hash: Hash) -> Option<Claims> {
+        if let Some(claims) = self.verified.read().get(&hash) {
+            return Some(claims.clone());
+        }
+        let claims = jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation).ok()?.claims;
+        if !claims.sub.starts_with(GITHUB_PREFIX) {
+            return None;
+        }
+        let mut verified = self.verified.write();
+        if verified.len() >= MAX_REMEMBERED {
+            verified.clear();
+        }
+        verified.insert(hash, claims.clone());
+        Some(claims)
+    }
+}
+
+pub(crate) struct Read {
+    pub user: Result<Text, Downgrade>,
+    pub expires: Option<Time>,
+}
+
+impl Policy {
+    /// `None` when the key does not name Weir as its issuer.
+    pub(crate) fn read_uplift(&self, key: &Secret, hash: Hash, now: Time) -> Option<Read> {
+        let Some(claims) = self.verifier.as_ref().and_then(|verifier| verifier.verify(key.expose(), hash)) else {
+            return names_weir(key.expose()).then_some(Read { user: Err(Downgrade::Forged), expires: None });
+        };
+        let [issued, expires] = [claims.iat, claims.exp].map(|seconds| Time(seconds.saturating_mul(1000)));
+        let revoked = self.revocation(&claims.jti).is_some()
+            || self.revocation(&claims.sub).is_some_and(|revocation| issued <= revocation.at);
+        let user = match () {
+            () if revoked => Err(Downgrade::Revoked),
+            () if now >= expires => Err(Downgrade::Expired),
+            () => Ok(claims.sub),
+        };
+        Some(Read { user, expires: Some(expires) })
+    }
+}
+
+fn names_weir(token: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Issuer {
+        iss: Text,
+    }
+
+    // Only the claims are read: a forgery's header may name an algorithm that the library rejects.
+    const ED_DSA_HEADER: &str = "eyJhbGciOiJFZERTQSJ9";
+    token.split_once('.').is_some_and(|(_, rest)| {
+        jsonwebtoken::dangerous::insecure_decode::<Issuer>(format!("{ED_DSA_HEADER}.{rest}"))
+            .is_ok_and(|data| data.claims.iss == ISSUER)
+    })
+}

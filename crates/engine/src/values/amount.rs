@@ -1,0 +1,255 @@
+//! What is counted: calls, tokens and exact money.
+
+use std::fmt;
+use std::ops::{AddAssign, Index, IndexMut};
+use std::str::FromStr;
+
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+use serde::{Deserialize, Serialize};
+
+use super::Scalar;
+
+const NANOS_PER_USD: u64 = 1_000_000_000;
+
+/// The most calls or tokens in one limit, check, hold or event.
+pub const MAX_COUNT: u64 = 1_000_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Meter {
+    Calls,
+    Tokens,
+    Usd,
+}
+
+impl Meter {
+    pub const ALL: [Self; 3] = [Self::Calls, Self::Tokens, Self::Usd];
+
+    pub fn as_str(self) -> &'static str {
+        ["calls", "tokens", "usd"][self as usize]
+    }
+
+    /// Labels an amount in this meter's own unit, which for money is nano-dollars.
+    pub fn quantity(self, amount: u64) -> Quantity {
+        match self {
+            Self::Usd => Quantity::Usd(Usd(amount)),
+            _ => Quantity::Count(amount),
+        }
+    }
+}
+
+/// One figure for each meter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amounts([u64; 3]);
+
+impl Amounts {
+    pub fn new(calls: u64, tokens: u64, usd: Usd) -> Self {
+        Self([calls, tokens, usd.0])
+    }
+
+    pub fn usd(&self) -> Usd {
+        Usd(self[Meter::Usd])
+    }
+}
+
+impl Index<Meter> for Amounts {
+    type Output = u64;
+
+    fn index(&self, meter: Meter) -> &u64 {
+        &self.0[meter as usize]
+    }
+}
+
+impl IndexMut<Meter> for Amounts {
+    fn index_mut(&mut self, meter: Meter) -> &mut u64 {
+        &mut self.0[meter as usize]
+    }
+}
+
+impl AddAssign for Amounts {
+    fn add_assign(&mut self, more: Self) {
+        for meter in Meter::ALL {
+            self[meter] = self[meter].saturating_add(more[meter]);
+        }
+    }
+}
+
+fn parse_decimal(text: &str) -> Result<Decimal, &'static str> {
+    let text = text.trim();
+    if text.is_empty() {
+        return Err("is blank; give a number");
+    }
+    let value: Decimal = text.parse().map_err(|_| "must be a plain number, such as 1000 or 0.25")?;
+    if value < Decimal::ZERO {
+        return Err("must not be negative");
+    }
+    Ok(value.abs().normalize())
+}
+
+/// Dollars, exact to the nano-dollar. Read from a number or a string; written as a decimal string.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = DecimalSchema))]
+pub struct Usd(pub u64);
+
+super::text_serde!(Usd);
+
+impl Usd {
+    /// The most that Weir reads as one amount: a billion dollars.
+    pub const MAX_INPUT: Self = Self::dollars(1_000_000_000);
+
+    pub const fn dollars(dollars: u64) -> Self {
+        Self(dollars.saturating_mul(NANOS_PER_USD))
+    }
+
+    /// Rounds up to a whole nano-dollar.
+    pub fn from_decimal(dollars: Decimal) -> Result<Self, &'static str> {
+        dollars
+            .checked_mul(NANOS_PER_USD.into())
+            .and_then(|nanos| nanos.ceil().to_u64())
+            .map(Self)
+            .filter(|usd| *usd <= Self::MAX_INPUT)
+            .ok_or("is more than 1,000,000,000 dollars")
+    }
+}
+
+impl AddAssign for Usd {
+    fn add_assign(&mut self, more: Self) {
+        self.0 = self.0.saturating_add(more.0);
+    }
+}
+
+impl FromStr for Usd {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::from_decimal(parse_decimal(text.trim().trim_start_matches('$'))?)
+    }
+}
+
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", Decimal::from_i128_with_scale(self.0.into(), 9).normalize())
+    }
+}
+
+/// Dollars for one token, which may be finer than a nano-dollar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = DecimalSchema))]
+pub struct Rate(pub Decimal);
+
+impl FromStr for Rate {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let rate = parse_decimal(text)?;
+        if rate > Decimal::ONE_THOUSAND {
+            return Err("is more than 1,000 dollars for one token");
+        }
+        Ok(Self(rate))
+    }
+}
+
+impl Serialize for Rate {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Rate {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Scalar::deserialize(from)?.text.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// An amount whose meter is known from elsewhere: a JSON number for counts, a string for dollars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Quantity {
+    Count(u64),
+    Usd(Usd),
+}
+
+impl Quantity {
+    /// The amount in the meter's own unit.
+    pub fn of(self, meter: Meter) -> Result<u64, &'static str> {
+        match (self, meter) {
+            (Self::Usd(usd), Meter::Usd) => Ok(usd.0),
+            (Self::Count(dollars), Meter::Usd) => Usd::from_decimal(dollars.into()).map(|usd| usd.0),
+            (Self::Count(count), _) if count <= MAX_COUNT => Ok(count),
+            (Self::Count(_), _) => Err("is more than 1,000,000,000,000"),
+            (Self::Usd(usd), _) if usd.0.is_multiple_of(NANOS_PER_USD) => Ok(usd.0 / NANOS_PER_USD),
+            (Self::Usd(_), _) => Err("must be a whole number"),
+        }
+    }
+
+    fn parse(text: &str, quoted: bool) -> Result<Self, &'static str> {
+        let value = parse_decimal(text.trim().trim_start_matches('$'))?;
+        match (Usd::from_decimal(value), value.is_integer()) {
+            (Ok(usd), whole) if quoted || !whole => Ok(Self::Usd(usd)),
+            (_, true) => value.to_u64().map(Self::Count).ok_or("is too large"),
+            (usd, false) => usd.map(Self::Usd),
+        }
+    }
+}
+
+impl FromStr for Quantity {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text, false)
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Count(count) => count.fmt(f),
+            Self::Usd(usd) => usd.fmt(f),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let Scalar { text, quoted } = Scalar::deserialize(from)?;
+        Self::parse(&text, quoted).map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(feature = "openapi")]
+use schema::DecimalSchema;
+
+#[cfg(feature = "openapi")]
+mod schema {
+    use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
+    use utoipa::openapi::{RefOr, Schema};
+
+    /// A number, or a decimal in a string.
+    pub struct DecimalSchema;
+
+    impl utoipa::PartialSchema for DecimalSchema {
+        fn schema() -> RefOr<Schema> {
+            ObjectBuilder::new()
+                .schema_type(SchemaType::from_iter([Type::String, Type::Number]))
+                .minimum(Some(0))
+                .examples(["0.25"])
+                .into()
+        }
+    }
+
+    impl utoipa::ToSchema for DecimalSchema {
+        fn name() -> std::borrow::Cow<'static, str> {
+            "Decimal".into()
+        }
+    }
+
+    impl utoipa::PartialSchema for super::Quantity {
+        fn schema() -> RefOr<Schema> {
+            DecimalSchema::schema()
+        }
+    }
+
+    impl utoipa::ToSchema for super::Quantity {}
+}

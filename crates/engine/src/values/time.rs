@@ -1,0 +1,130 @@
+//! Instants, and UTC calendar periods.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
+
+use chrono::{DateTime, Datelike, FixedOffset, Months, NaiveDate, NaiveTime, SecondsFormat, Utc};
+use serde::{Deserialize, Serialize};
+
+pub const MINUTE_MS: i64 = 60_000;
+pub const HOUR_MS: i64 = 60 * MINUTE_MS;
+pub const DAY_MS: i64 = 24 * HOUR_MS;
+
+/// Milliseconds since the Unix epoch. RFC 3339 in JSON.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = String, format = DateTime))]
+pub struct Time(pub i64);
+
+super::text_serde!(Time);
+
+impl Time {
+    /// The start of the year 9999, the latest time that Weir reads.
+    pub const MAX: Self = Self(253_370_764_800_000);
+
+    pub fn to_utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+
+    /// Rounds down to a multiple of `step_ms`.
+    pub fn floor(self, step_ms: i64) -> Self {
+        Self(self.0 - self.0.rem_euclid(step_ms))
+    }
+
+    fn of_date(date: NaiveDate) -> Self {
+        date.and_time(NaiveTime::MIN).and_utc().into()
+    }
+}
+
+impl From<DateTime<Utc>> for Time {
+    fn from(time: DateTime<Utc>) -> Self {
+        Self(time.timestamp_millis())
+    }
+}
+
+impl FromStr for Time {
+    type Err = &'static str;
+
+    /// Reads RFC 3339 with or without seconds, a date (its UTC midnight) or Unix seconds.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim();
+        let time = text
+            .parse::<DateTime<FixedOffset>>()
+            .or_else(|_| DateTime::parse_from_str(&text.replacen(' ', "T", 1), "%Y-%m-%dT%H:%M%#z"))
+            .map(|time| Self::from(time.to_utc()))
+            .or_else(|_| text.parse().map(Self::of_date))
+            .ok()
+            // Short numbers are more likely a year or 20270313 than a moment in 1970.
+            .or_else(|| text.parse::<f64>().ok().filter(|s| *s >= 1e9).map(|s| Self((s * 1e3).round() as i64)))
+            .ok_or("must be a time with its zone, such as 2027-03-13T08:00:00Z")?;
+        if time.0 < 0 || time > Self::MAX {
+            return Err("must be between the years 1970 and 9999 (a number is read as Unix seconds)");
+        }
+        Ok(time)
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true))
+    }
+}
+
+impl fmt::Debug for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Add<i64> for Time {
+    type Output = Self;
+
+    fn add(self, ms: i64) -> Self {
+        Self(self.0.saturating_add(ms))
+    }
+}
+
+impl Sub<i64> for Time {
+    type Output = Self;
+
+    fn sub(self, ms: i64) -> Self {
+        Self(self.0.saturating_sub(ms))
+    }
+}
+
+impl Sub for Time {
+    type Output = i64;
+
+    fn sub(self, earlier: Self) -> i64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Period {
+    Hour,
+    Day,
+    Month,
+}
+
+impl Period {
+    pub const ALL: [Self; 3] = [Self::Hour, Self::Day, Self::Month];
+
+    pub fn start(self, at: Time) -> Time {
+        match self {
+            Self::Hour => at.floor(HOUR_MS),
+            Self::Day => at.floor(DAY_MS),
+            Self::Month => at.floor(DAY_MS) - i64::from(at.to_utc().day0()) * DAY_MS,
+        }
+    }
+
+    /// The first instant of the next period.
+    pub fn end(self, at: Time) -> Time {
+        match self {
+            Self::Hour => self.start(at) + HOUR_MS,
+            Self::Day => self.start(at) + DAY_MS,
+            Self::Month => (self.start(at).to_utc() + Months::new(1)).into(),
+        }
+    }
+}
