@@ -43,7 +43,7 @@ pub fn decide(
     mode: Mode,
 ) -> Outcome {
     let now = counters.advance(time);
-    let resolved = policy.resolve(caller, time);
+    let resolved = policy.resolve(caller, now.calendar);
     let (tool, cost) = (check.tool(), check.cost());
     let charge = Charge::new(caller, tool, Amounts::new(cost, 0, Default::default()), time);
     let mut record = Record::new(caller, Kind::Free, charge, &resolved.lifts);

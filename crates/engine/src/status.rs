@@ -86,7 +86,8 @@ impl Status {
             });
             fullness(taken.max().unwrap_or(0), it.max)
         };
-        policy.resolve(&policy.caller(client, counters.last_ip()), time).limits.iter().map(of_limit).fold(0.0, f64::max)
+        let caller = policy.caller(client, counters.last_ip());
+        policy.resolve(&caller, now.calendar).limits.iter().map(of_limit).fold(0.0, f64::max)
     }
 
     pub fn of_bad_key(bad: &BadKey, ip: Option<Ip>) -> Self {
@@ -96,7 +97,7 @@ impl Status {
 
     fn read(policy: &Policy, caller: &Caller, counters: &Counters, time: Time, keys: &[Option<KeyId>]) -> Self {
         let now = counters.now(time);
-        let resolved = policy.resolve(caller, time);
+        let resolved = policy.resolve(caller, now.calendar);
         let limit_status = |it: &InForce| {
             let readings =
                 keys.iter().map(|key| counters.read(it.base, it.max, *key, &now, |tool| it.limit.covers(tool)));

@@ -12,6 +12,8 @@ use crate::values::{Hash, Secret, Text, Time};
 pub const ISSUER: &str = "weir";
 /// A signature check costs as much as several whole decisions, so this many results are kept.
 const MAX_REMEMBERED: usize = 200_000;
+/// 32 bytes in unpadded base64url.
+const PUBLIC_KEY_CHARS: usize = 43;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claims {
@@ -36,6 +38,10 @@ pub(crate) struct Verifier {
 
 impl Verifier {
     pub fn new(public_key: &str) -> Option<Self> {
+        // The library panics on a short key, and only once a token comes.
+        if public_key.len() != PUBLIC_KEY_CHARS {
+            return None;
+        }
         let mut validation = Validation::new(Algorithm::EdDSA);
         // Expiry is judged by the time that is passed in, not by the library's clock.
         validation.validate_exp = false;
@@ -90,9 +96,5 @@ fn names_weir(token: &str) -> bool {
     }
 
     // Only the claims are read: a forgery's header may name an algorithm that the library rejects.
-    const ED_DSA_HEADER: &str = "eyJhbGciOiJFZERTQSJ9";
-    token.split_once('.').is_some_and(|(_, rest)| {
-        jsonwebtoken::dangerous::insecure_decode::<Issuer>(format!("{ED_DSA_HEADER}.{rest}"))
-            .is_ok_and(|data| data.claims.iss == ISSUER)
-    })
+    jsonwebtoken::dangerous::insecure_decode_claims::<Issuer>(token).is_ok_and(|claims| claims.iss == ISSUER)
 }

@@ -68,10 +68,23 @@ impl Rule {
         (self.counter, self.shape) == (other.counter, other.shape)
     }
 
+    /// Whether this rule, put in the place of `old`, judges calls by what `old` has counted.
+    pub(crate) fn carries_on_from(&self, old: &Self) -> bool {
+        self.shares_counter(old)
+            && (self.meter, self.per) == (old.meter, old.per)
+            && [old.counter, old.judged_by()].contains(&self.judged_by())
+    }
+
     /// The id of a second counter that takes only what fits in `max`. It shows exactly which calls a
     /// limit would have refused, when the limit lets them through.
     pub(super) fn twin(&self, max: u64) -> u32 {
-        (self.counter ^ xxh3_64(&max.to_le_bytes()) as u32) & !1
+        let mark = match &self.excess {
+            // By name, so that editing `max` neither forgives nor adds overage.
+            Excess::Bill(name) => xxh3_64(name.as_bytes()),
+            Excess::Shadow => xxh3_64(&max.to_le_bytes()),
+            Excess::Refuse => !xxh3_64(&max.to_le_bytes()),
+        };
+        (self.counter ^ mark as u32) & !1
     }
 
     /// The counter that says whether a call fits. A bucket that does not refuse is its own twin:

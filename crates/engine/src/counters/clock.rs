@@ -5,20 +5,29 @@ use serde::{Deserialize, Serialize};
 use crate::values::{HOUR_MS, Time};
 
 /// A step back this small is jitter between threads or nodes: the client's time waits it out.
-const JITTER_MS: i64 = 5_000;
+pub(super) const JITTER_MS: i64 = 5_000;
 /// After a step back this large, the later time is taken to have been the mistake.
-const MISTAKE_MS: i64 = 25 * HOUR_MS;
+pub(super) const MISTAKE_MS: i64 = 25 * HOUR_MS;
 
 /// One instant, as each kind of limit sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     pub wall: Time,
     /// The latest wall time seen, so that a period once left is not entered again.
-    pub(super) calendar: Time,
+    pub(crate) calendar: Time,
     /// Time for rates and holds. It runs on after a step back, so nobody is locked out.
     pub(super) steady: i64,
     /// How long `steady` will stand still before it runs again.
-    pub(super) stalled_ms: i64,
+    stalled_ms: i64,
+}
+
+impl Now {
+    /// How long the wall clock must run for `steady` to gain `steady_ms`, if the client stays quiet.
+    pub(super) fn wall_ms(&self, steady_ms: i64) -> i64 {
+        let (behind_ms, wait_ms) = (self.calendar - self.wall, steady_ms + self.stalled_ms);
+        // A wait that ends past the latest time seen counts only from there. Callers wait whole seconds.
+        if behind_ms == 0 || (wait_ms + 999) / 1000 * 1000 < behind_ms { wait_ms } else { steady_ms + behind_ms }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ pub use clock::Now;
 
 use crate::policy::Per;
 use crate::values::{Amounts, Ip, KeyId, Meter, Period, Text, Time};
-use clock::Clock;
+use clock::{Clock, JITTER_MS, MISTAKE_MS};
 use scope::{Need, Scope, Use};
 
 pub const MAX_OPEN_HOLDS: usize = 10_000;
@@ -160,7 +160,7 @@ impl Counters {
         // Each lapse frees more room; the answer is the first stretch in which there is enough.
         let (mut held, mut from_ms) = (sum(holds.iter().copied(), rule.meter), 0);
         for hold in holds {
-            let lapses_ms = hold.lapses - now.steady + now.stalled_ms;
+            let lapses_ms = now.wall_ms(hold.lapses - now.steady);
             if let Some(wait_ms) = room.checked_sub(held).map(until).filter(|wait_ms| *wait_ms <= lapses_ms) {
                 return wait_ms.max(from_ms);
             }
@@ -179,10 +179,11 @@ impl Counters {
     pub fn apply(&mut self, charge: &Charge) -> Applied {
         let now = self.clock.advance(charge.time);
         self.charges += 1;
-        self.reports = self.reports.wrapping_add(u32::from(!matches!(charge.step, Step::Call | Step::Hold { .. })));
+        let is_reported = !matches!(charge.step, Step::Call | Step::Hold { .. });
+        self.reports = self.reports.wrapping_add(u32::from(is_reported));
         self.holds.retain(|hold| hold.lapses > now.steady);
         let mut applied = Applied { key: charge.key, at: now.calendar, overage: Vec::new() };
-        let mut usage = Use { amounts: charge.used, at: now.calendar, age_ms: 0, periods: &Period::ALL };
+        let mut usage = Use { amounts: charge.used, at: now.calendar, age_ms: 0, periods: &Period::ALL, is_reported };
         match &charge.step {
             Step::Call => self.ip = charge.ip,
             Step::Hold { id, amounts, seconds } => {
@@ -243,6 +244,7 @@ impl Counters {
             at: charge.time,
             age_ms: (now.wall - charge.time).max(0),
             periods: &Period::ALL,
+            is_reported: false,
         };
         self.each_scope(charge.key, &charge.rules, |scope, rules, _| scope.remove(&usage, rules, &now));
     }
@@ -251,10 +253,11 @@ impl Counters {
     /// they are not kept for periods that their tier does not limit.
     pub fn sweep(&mut self, time: Time, is_address: bool) -> bool {
         let now = self.now(time);
-        let least = if is_address { Need::Limited } else { Need::Maybe };
+        // A sweep does not move the client's time, so a step back may yet return it to a period that has ended.
+        let (least, grace_ms) = if is_address { (Need::Limited, JITTER_MS) } else { (Need::Maybe, MISTAKE_MS) };
         self.holds.retain(|hold| hold.lapses > now.steady);
         let scopes = self.keys.iter_mut().map(|(_, scope)| scope).chain([&mut self.client]);
-        let is_empty = scopes.fold(true, |all, scope| scope.sweep(&now, least) & all);
+        let is_empty = scopes.fold(true, |all, scope| scope.sweep(&now, least, grace_ms) & all);
         is_empty && self.holds.is_empty() && time - self.clock.last() >= LINGER_MS
     }
 

@@ -30,8 +30,8 @@ struct Tally {
 }
 
 impl Tally {
-    fn is_spent(&self, now: &Now) -> bool {
-        self.ends + if self.need == Need::Billed { MAX_AGE_MS } else { 0 } <= now.calendar
+    fn is_spent(&self, at: Time) -> bool {
+        self.ends + if self.need == Need::Billed { MAX_AGE_MS } else { 0 } <= at
     }
 
     /// Only a month's length needs the calendar, and only near its start.
@@ -89,6 +89,8 @@ pub(super) struct Use<'a> {
     pub at: Time,
     pub age_ms: i64,
     pub periods: &'a [Period],
+    /// It has already happened, so no limit could have turned it away.
+    pub is_reported: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -125,7 +127,7 @@ impl Scope {
             State::Bucket(bucket) => bucket.wait_ms(now.steady, max, rate.window_ms(), room),
             State::Rolling(rolling) => rolling.wait_ms(now.steady, rate.window_ms(), room),
         });
-        if wait_ms > 0 { wait_ms + now.stalled_ms } else { 0 }
+        if wait_ms > 0 { now.wall_ms(wait_ms) } else { 0 }
     }
 
     /// Adds usage to the plain periods and to `rules`, and reports each excess that is billed.
@@ -147,7 +149,7 @@ impl Scope {
                     tally.used[rule.meter].saturating_sub(rule.max).min(amount)
                 }
                 Shape::Bucket { seconds } | Shape::Rolling { seconds } if usage.age_ms < i64::from(seconds) * 1000 => {
-                    self.add_to_rate(rule, amount, is_counted, usage.age_ms, now)
+                    self.add_to_rate(rule, usage, is_counted, now)
                 }
                 _ => 0,
             };
@@ -158,11 +160,16 @@ impl Scope {
     }
 
     /// Returns the part that did not fit in a limit that does not refuse.
-    fn add_to_rate(&mut self, rule: &Rule, amount: u64, is_counted: bool, age_ms: i64, now: &Now) -> u64 {
+    fn add_to_rate(&mut self, rule: &Rule, usage: &Use, is_counted: bool, now: &Now) -> u64 {
+        let (amount, age_ms) = (usage.amounts[rule.meter], usage.age_ms);
         let mut add_what_fits = |counter: u32, max: u64| {
             let rate = self.rate_mut(counter, rule.shape);
             let room = max.saturating_sub(rate.used(max, now));
-            let fits = if matches!(rule.excess, Excess::Bill(_)) || amount <= room { amount.min(room) } else { 0 };
+            let fits = match rule.excess {
+                Excess::Bill(_) => amount.min(room),
+                _ if usage.is_reported || amount <= room => amount,
+                _ => 0,
+            };
             rate.add(max, fits, age_ms, now);
             amount - fits
         };
@@ -209,8 +216,9 @@ impl Scope {
     }
 
     /// Drops what has run out, and says whether nothing is left that is needed at least as much as `least`.
-    pub fn sweep(&mut self, now: &Now, least: Need) -> bool {
-        self.tallies.retain(|tally| !tally.is_spent(now));
+    /// A period is kept for `grace_ms` after its end.
+    pub fn sweep(&mut self, now: &Now, least: Need, grace_ms: i64) -> bool {
+        self.tallies.retain(|tally| !tally.is_spent(now.calendar - grace_ms));
         self.rates.retain(|rate| !rate.is_spent(now));
         self.rates.is_empty() && self.tallies.iter().all(|tally| tally.need < least)
     }
@@ -236,7 +244,7 @@ impl Scope {
     fn tally_mut(&mut self, counter: u32, period: Period, at: Time, now: &Now) -> &mut Tally {
         let found = self.tallies.iter().position(|it| it.counter == counter && it.period == period && it.holds(at));
         let index = found.unwrap_or_else(|| {
-            self.tallies.retain(|tally| !tally.is_spent(now));
+            self.tallies.retain(|tally| !tally.is_spent(now.calendar));
             self.tallies.reserve_exact(if self.tallies.is_empty() { Period::ALL.len() } else { 1 });
             self.tallies.push(Tally {
                 counter,

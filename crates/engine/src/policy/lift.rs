@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::tier::{ANONYMOUS, READ_UPLIFT};
-use super::{Policy, check_client_id};
+use super::{GITHUB_PREFIX, Policy, check_client_id};
 use crate::values::{DAY_MS, Invalid, LiftId, Network, Quantity, Time, Usd, check_text, is_default};
 
 const MAX_DAYS: i64 = 90;
@@ -91,6 +91,7 @@ impl LiftRequest {
                 return Err(Invalid::new("networks", "a lift names either networks or a client"));
             }
             (Some(_), true, Some(_)) => return Err(Invalid::new("tiers", "applies only to a network lift")),
+            (Some(client), true, None) if is_github_user(client) => Vec::new(),
             (Some(client), true, None) => check_client_id("client", client).map(|()| Vec::new())?,
             (None, false, tiers) => tiers.unwrap_or_else(|| vec![ANONYMOUS.into(), READ_UPLIFT.into()]),
         };
@@ -118,6 +119,10 @@ impl LiftRequest {
         lift.limits = checked_limits(&lift, policy)?;
         Ok(lift)
     }
+}
+
+fn is_github_user(id: &str) -> bool {
+    id.strip_prefix(GITHUB_PREFIX).is_some_and(|user| user.parse::<u64>().is_ok())
 }
 
 fn checked_limits(lift: &Lift, policy: &Policy) -> Result<BTreeMap<String, Quantity>, Invalid> {

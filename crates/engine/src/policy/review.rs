@@ -120,7 +120,7 @@ impl CostReview {
 pub fn counters_started_afresh(before: &Tier, after: &Tier) -> Vec<String> {
     let is_kept = |limit: &&Limit| {
         let always_counted = limit.window.period().is_some() && limit.tools.is_none();
-        always_counted || before.limits.iter().any(|old| Rule::of(old).shares_counter(&Rule::of(limit)))
+        always_counted || before.limits.iter().any(|old| Rule::of(limit).carries_on_from(&Rule::of(old)))
     };
     after.limits.iter().filter(|limit| !is_kept(limit)).map(|limit| limit.name.to_string()).collect()
 }

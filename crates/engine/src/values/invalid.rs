@@ -37,7 +37,8 @@ impl Invalid {
         let path = error.path().to_string();
         let field = if matches!(path.as_str(), "." | "?") { "body" } else { path.trim_end_matches(".?") };
         let text = error.inner().to_string();
-        let bare = text.rsplit_once(" at line ").map_or(text.as_str(), |(bare, _)| bare);
+        let is_position = |rest: &str| rest.split(" column ").all(|number| number.parse::<u64>().is_ok());
+        let bare = text.rsplit_once(" at line ").filter(|(_, rest)| is_position(rest)).map_or(&*text, |(bare, _)| bare);
         if let Some(name) = bare.strip_prefix("missing field `") {
             let missing = Self::new(name.trim_end_matches('`'), "is required");
             return if field == "body" { missing } else { missing.within(field) };
@@ -58,6 +59,8 @@ impl Invalid {
 
 /// Parses a JSON object or array. The path to a fault is traced only once there is one.
 pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Invalid> {
+    // Some editors and shells on Windows start a file with a byte-order mark.
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     serde_json::from_slice(json).map_err(|error| {
         match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
             Err(traced) if error.is_data() => Invalid::from_serde(&traced),
