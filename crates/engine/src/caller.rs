@@ -143,13 +143,11 @@ impl Policy {
         }
         #[cfg(feature = "uplift")]
         if let Some(read) = self.read_uplift(key, hash, now) {
-            let token = TokenStanding { present: true, valid: read.user.is_ok(), expires: read.expires };
-            return match read.user {
-                Ok(user) => Ok(Caller { token, ..self.caller(&user, named.ip) }),
-                Err(why) => match self.without_key(named) {
-                    Some(caller) => Ok(Caller { token, downgrade: Some(why), ..caller }),
-                    None => Err(BadKey { owner: None }),
-                },
+            let token = TokenStanding { present: true, valid: read.downgrade.is_none(), expires: read.expires };
+            let mark = |caller| Caller { token, downgrade: read.downgrade, ..caller };
+            return match read.user.as_ref().map(|user| mark(self.caller(user, named.ip))) {
+                Some(user) if token.valid => Ok(user),
+                owner => self.without_key(named).map(mark).ok_or(BadKey { owner }),
             };
         }
         Err(BadKey { owner: None })

@@ -7,7 +7,7 @@ use crate::check::Check;
 use crate::contract;
 use crate::counters::{Charge, Counters, MAX_OPEN_HOLDS, Now, Step};
 use crate::decision::{Decision, Reason};
-use crate::policy::{InForce, OnLimit, Policy, Window};
+use crate::policy::{InForce, OnLimit, Policy, Resolved, Window};
 use crate::record::{Kind, Record, Refusal};
 use crate::status::warning_mark;
 use crate::values::{Amounts, Meter, Period, Text, Time};
@@ -62,7 +62,11 @@ pub fn decide(
         let call = Call { caller, counters, now: &now, needs };
         let covering = || resolved.limits.iter().filter(|it| it.limit.covers(tool));
         stop = call.first_stop(policy, check, covering());
-        if stop.is_none() {
+        if let Some((refusal, _)) = &mut stop {
+            if let Some(wait) = refusal.retry_after.filter(|_| refusal.reason != Reason::Held) {
+                refusal.retry_after = Some(call.outlast_lifts(policy, check, &resolved, wait));
+            }
+        } else {
             call.note_exceptions(covering(), &mut decision, &mut record);
             record.kind = Kind::Allowed;
             record.charge.add_rules(caller, covering());
@@ -166,6 +170,19 @@ impl Call<'_> {
             consider(Refusal { reason: Reason::Held, limit: None, retry_after: Some(1) }, None);
         }
         worst
+    }
+
+    /// Lengthens a wait that runs past the end of a lift, where the call will meet lower limits.
+    fn outlast_lifts(&self, policy: &Policy, check: &Check, resolved: &Resolved, wait: u64) -> u64 {
+        let then = self.now.wall + (wait as i64).saturating_mul(1000);
+        if !resolved.lifts.iter().filter_map(|id| policy.lift(*id)).any(|lift| lift.ends <= then) {
+            return wait;
+        }
+        let now = self.counters.now(then);
+        let (later, resolved) = (Call { now: &now, ..*self }, policy.resolve(self.caller, now.calendar));
+        let stop = later.first_stop(policy, check, resolved.limits.iter().filter(|it| it.limit.covers(check.tool())));
+        let more = stop.and_then(|(refusal, _)| refusal.retry_after.filter(|_| refusal.reason != Reason::Held));
+        more.map_or(wait, |more| wait.saturating_add(later.outlast_lifts(policy, check, &resolved, more)))
     }
 
     /// Notes what an allowed call went past: overage, shadow limits, and limits that only a lift made room in.

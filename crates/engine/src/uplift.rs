@@ -67,7 +67,9 @@ impl Verifier {
 }
 
 pub(crate) struct Read {
-    pub user: Result<Text, Downgrade>,
+    /// Known unless the token is forged.
+    pub user: Option<Text>,
+    pub downgrade: Option<Downgrade>,
     pub expires: Option<Time>,
 }
 
@@ -75,17 +77,17 @@ impl Policy {
     /// `None` when the key does not name Weir as its issuer.
     pub(crate) fn read_uplift(&self, key: &Secret, hash: Hash, now: Time) -> Option<Read> {
         let Some(claims) = self.verifier.as_ref().and_then(|verifier| verifier.verify(key.expose(), hash)) else {
-            return names_weir(key.expose()).then_some(Read { user: Err(Downgrade::Forged), expires: None });
+            return names_weir(key.expose()).then_some(Read {
+                user: None,
+                downgrade: Some(Downgrade::Forged),
+                expires: None,
+            });
         };
         let [issued, expires] = [claims.iat, claims.exp].map(|seconds| Time(seconds.saturating_mul(1000)));
         let revoked = self.revocation(&claims.jti).is_some()
             || self.revocation(&claims.sub).is_some_and(|revocation| issued <= revocation.at);
-        let user = match () {
-            () if revoked => Err(Downgrade::Revoked),
-            () if now >= expires => Err(Downgrade::Expired),
-            () => Ok(claims.sub),
-        };
-        Some(Read { user, expires: Some(expires) })
+        let downgrade = if revoked { Some(Downgrade::Revoked) } else { (now >= expires).then_some(Downgrade::Expired) };
+        Some(Read { user: Some(claims.sub), downgrade, expires: Some(expires) })
     }
 }
 

@@ -38,7 +38,12 @@ impl FromStr for Ip {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
-        let bare = || text.trim_start_matches('[').split([']', '%']).next().unwrap_or(text);
+        let is_port = |rest: &str| rest.strip_prefix(':').map_or(rest.is_empty(), |port| port.parse::<u16>().is_ok());
+        let bare = || {
+            let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+            let host = bracketed.filter(|(_, rest)| is_port(rest)).map_or(text, |(host, _)| host);
+            host.split_once('%').filter(|(_, zone)| !zone.contains([',', ' '])).map_or(host, |(address, _)| address)
+        };
         text.parse::<IpAddr>()
             .or_else(|_| text.parse::<SocketAddr>().map(|socket| socket.ip()))
             .or_else(|_| bare().parse())

@@ -22,6 +22,8 @@ fn a_bad_check_names_its_field_and_cause() {
         (&many, "queries", "at most 10000"),
         (r#"{"ip": "203.0.113"}"#, "ip", "IPv4 or IPv6"),
         (r#"{"ip": "203.0.113.7, 198.51.100.1"}"#, "ip", "IPv4 or IPv6"),
+        (r#"{"ip": "[2001:db8::1]:80, 198.51.100.1"}"#, "ip", "IPv4 or IPv6"),
+        (r#"{"ip": "fe80::1%eth0,198.51.100.1"}"#, "ip", "IPv4 or IPv6"),
         (r#"{"client": "a", "unit": 2}"#, "unit", "not a known field"),
         (r#"{"client": "a", "units": -1}"#, "units", "whole number"),
         (r#"{"client": "a", "units": 1.5}"#, "units", "whole number"),

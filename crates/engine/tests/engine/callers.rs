@@ -50,6 +50,7 @@ fn addresses_are_compared_by_their_bits() {
         ("[2001:db8:0:7::2]", "ip:2001:db8:0:7::/64"),
         ("[2001:db8:0:7:a::3]:8080", "ip:2001:db8:0:7::/64"),
         ("fe80::1%eth0", "ip:fe80::/64"),
+        ("[fe80::1%eth0]:80", "ip:fe80::/64"),
     ] {
         assert_counted_as(&mut World::shipped(), from(ip), client, "anonymous");
     }

@@ -40,6 +40,21 @@ fn the_end_of_a_lift_locks_nobody_out() {
 }
 
 #[test]
+fn a_wait_that_runs_past_the_end_of_a_lift_is_true() {
+    for (window, wait) in [("bucket/60", 30), ("rolling/60", 60)] {
+        let mut world = World::limited(&[format!("it 2 calls {window}")]);
+        world.lift(json!({"client": "acme", "limits": {"it": 4}}));
+        world.at("16:59:05").passes(2, acme());
+        world.at("16:59:59").passes(9, acme());
+        world.expect(acme(), &format!("rate_limited it {wait}"));
+        world.now = world.now + (wait - 1) * 1000;
+        world.expect(acme(), "rate_limited it 1");
+        world.now = world.now + 1000;
+        world.expect(acme(), "ok");
+    }
+}
+
+#[test]
 fn a_network_lift_covers_its_addresses_in_its_tiers() {
     let mut world = World::shipped();
     world.lift(json!({"networks": [VENUE, "2001:db8:7::/48", "198.51.100.9"], "limits": {"second": 200}}));

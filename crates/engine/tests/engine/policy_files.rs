@@ -64,3 +64,14 @@ fn a_bad_file_names_the_path_to_its_fault() {
         assert_invalid(World::shipped().plan(file), field, cause);
     }
 }
+
+#[test]
+fn the_manuals_examples_are_valid() {
+    let manual = include_str!("../../../../docs/limits.md");
+    let examples = manual.split("```json").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let examples: Vec<Value> = examples.map(|json| serde_json::from_str(json).unwrap()).collect();
+    let [tier, check, lift, block, file] = &examples[..] else { panic!("an example has no test") };
+    let mut world = World::shipped();
+    world.expect(check.clone(), "ok").apply(file.clone());
+    assert_eq!(world.plan(json!({"tiers": {"new": tier}, "lifts": [lift], "blocks": [block]})).unwrap().len(), 3);
+}

@@ -1,4 +1,4 @@
-//! Promises held over random tiers and traffic. `WEIR_TEST_EFFORT=100` runs a hundred times the cases.
+//! Promises held over random tiers and traffic. `WEIR_TEST_EFFORT=25` runs 25 times the cases, from seed 25.
 
 use proptest::collection::vec;
 use proptest::option;

@@ -59,6 +59,14 @@ fn a_token_expires_by_the_time_passed_in() {
 }
 
 #[test]
+fn usage_that_names_only_an_expired_token_is_still_its_users() {
+    let (mut world, token) = (world(), token("a", "11:00:00"));
+    world.at("13:00:00").report(json!({"key": token, "usd": 1}));
+    assert_eq!(world.last_record().client, "github:42");
+    assert_eq!(world.status(json!({"key": token}))["token"]["expires"], "2027-03-09T13:00:00Z");
+}
+
+#[test]
 fn revoking_reaches_one_token_or_all_that_a_user_has_so_far() {
     let mut world = world();
     let [first, second, later] =
