@@ -1,1 +1,5 @@
+//! The `weir` program: its command line, and the HTTP and gRPC faces of [`weir_control::Control`].
 
+pub mod api;
+pub mod cli;
+pub mod http;

@@ -1,1 +1,38 @@
+//! Weir as a running service.
+//!
+//! [`Control`] has one method for each operation, which authorises, validates, writes and audits it.
+//! Routes, pages and commands only translate to and from those methods.
 
+pub mod actor;
+pub mod audit;
+pub mod blocks;
+mod checks;
+pub mod clients;
+pub mod clock;
+pub mod config;
+pub mod error;
+pub mod events;
+mod fleet;
+pub mod history;
+mod journal;
+pub mod keys;
+pub mod lifts;
+pub mod live;
+pub mod page;
+pub mod policy;
+pub mod prices;
+pub mod secrets;
+mod service;
+pub mod settings;
+pub mod store;
+pub mod tiers;
+pub mod tokens;
+mod upkeep;
+
+pub use actor::{Actor, Need, Role};
+pub use checks::MAX_CHECKS;
+pub use clock::Clock;
+pub use config::Config;
+pub use error::{Error, Result};
+pub use policy::{Intent, Written};
+pub use service::Control;

@@ -165,6 +165,13 @@ impl Policy {
         self.clients.entry(id.into()).or_insert_with(|| Client::in_tier(tier.into()));
     }
 
+    /// The same, for the client of a record that is its first sight.
+    pub fn meet_in(&mut self, record: &crate::Record) {
+        if let Some(tier) = record.first_seen_in() {
+            self.meet(&record.client, tier);
+        }
+    }
+
     fn put_tier(&mut self, name: Text, stored: Tier) {
         let mut tier = stored.clone();
         for limit in &mut tier.limits {

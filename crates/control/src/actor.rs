@@ -1,0 +1,96 @@
+//! Who is asking, and what each role may do.
+
+use serde::{Deserialize, Serialize};
+use weir_engine::policy::TokenRole;
+use weir_engine::values::TokenId;
+use weir_engine::{Mode, Text};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Backend,
+    Billing,
+    Viewer,
+    Operator,
+    Admin,
+}
+
+impl From<TokenRole> for Role {
+    fn from(role: TokenRole) -> Self {
+        match role {
+            TokenRole::Backend => Self::Backend,
+            TokenRole::Billing => Self::Billing,
+            TokenRole::Admin => Self::Admin,
+        }
+    }
+}
+
+/// What an operation asks of whoever calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Checks, events, status, the feed and metrics.
+    Backend,
+    /// Usage and billing.
+    Reports,
+    /// A client's name, tier and suspension.
+    EditClient,
+    /// Anything else that the dashboard shows.
+    View,
+    /// Clients, keys, lifts, blocks, tiers, prices and the service's budget.
+    Operate,
+    /// Operators, tokens and webhooks.
+    Admin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Actor {
+    /// What the audit log calls it.
+    pub name: Text,
+    pub role: Role,
+    /// The API token that it came with.
+    pub token: Option<TokenId>,
+    pub mode: Mode,
+}
+
+impl Actor {
+    pub fn new(name: impl Into<Text>, role: Role) -> Self {
+        Self { name: name.into(), role, token: None, mode: Mode::Enforce }
+    }
+
+    /// Weir itself.
+    pub fn system() -> Self {
+        Self::new("weir", Role::Admin)
+    }
+
+    pub fn may(&self, need: Need) -> bool {
+        match self.role {
+            Role::Admin => true,
+            Role::Backend => need == Need::Backend,
+            Role::Billing => matches!(need, Need::Reports | Need::EditClient),
+            Role::Viewer => matches!(need, Need::Reports | Need::View),
+            Role::Operator => !matches!(need, Need::Backend | Need::Admin),
+        }
+    }
+
+    pub fn require(&self, need: Need) -> Result<()> {
+        if self.may(need) {
+            return Ok(());
+        }
+        let needed = match need {
+            Need::Backend => "a backend token",
+            Need::Reports => "a billing token or a sign-in",
+            Need::EditClient => "a billing token or an operator",
+            Need::View => "an admin token or a sign-in",
+            Need::Operate => "an admin token or an operator",
+            Need::Admin => "an admin",
+        };
+        Err(Error::Forbidden(format!("this needs {needed}")))
+    }
+
+    /// The source of the events that it reports without one.
+    pub fn source(&self) -> Text {
+        self.token.map_or_else(|| self.name.clone(), |token| compact_str::format_compact!("{token}"))
+    }
+}

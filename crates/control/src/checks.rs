@@ -1,0 +1,118 @@
+//! The hot path: decide in memory, queue the charge, and answer once it is committed.
+
+use smallvec::SmallVec;
+use weir_engine::caller::Named;
+use weir_engine::{Check, Counters, Decision, Invalid, Outcome, Record, Status, Who};
+
+use crate::{Actor, Control, Error, Need, Result};
+
+/// The most checks in one array.
+pub const MAX_CHECKS: usize = 1000;
+
+impl Control {
+    pub async fn check(&self, actor: &Actor, check: &Check) -> Result<Decision> {
+        actor.require(Need::Backend)?;
+        check.validate()?;
+        let mut outcomes = self.decide_and_record(actor, std::slice::from_ref(check)).await?;
+        Ok(outcomes.swap_remove(0).decision)
+    }
+
+    /// Decides in order. If one check is bad, or the store fails, none is charged.
+    pub async fn check_all(&self, actor: &Actor, checks: &[Check]) -> Result<Vec<Decision>> {
+        actor.require(Need::Backend)?;
+        if checks.len() > MAX_CHECKS {
+            return Err(Error::TooLarge(Invalid::new("body", format!("an array holds at most {MAX_CHECKS} checks"))));
+        }
+        for (index, check) in checks.iter().enumerate() {
+            check.validate().map_err(|invalid| invalid.within(format_args!("[{index}]")))?;
+        }
+        Ok(self.decide_and_record(actor, checks).await?.into_iter().map(|outcome| outcome.decision).collect())
+    }
+
+    /// A caller's standing, uncharged.
+    pub async fn status(&self, actor: &Actor, who: &Who) -> Result<Status> {
+        actor.require(Need::Backend)?;
+        self.own_status(who).await
+    }
+
+    /// The same for a caller who asks about itself. `who.client` must not come from the caller.
+    pub async fn own_status(&self, who: &Who) -> Result<Status> {
+        let named = who.named();
+        named.validate()?;
+        self.know_key(named).await;
+        let client =
+            self.ledger.identify(&self.policy(), named, self.now()).map(|caller| caller.client).unwrap_or_default();
+        let counters = self.counters(&client).await;
+        let (policy, now) = (self.policy(), self.now());
+        Ok(match self.ledger.identify(&policy, named, now) {
+            Ok(caller) => Status::of(&policy, &caller, &counters, now),
+            Err(bad) => Status::of_bad_key(&bad, who.ip),
+        })
+    }
+
+    async fn decide_and_record(&self, actor: &Actor, checks: &[Check]) -> Result<Outcomes> {
+        let mut outcomes: Outcomes = match &self.fleet {
+            Some(fleet) => Box::pin(fleet.decide(self, checks, actor.mode)).await?,
+            None => {
+                let (policy, now) = (self.policy(), self.now());
+                checks.iter().map(|check| self.ledger.check(&policy, check, now, actor.mode)).collect()
+            }
+        };
+        let records = || outcomes.iter().map(|outcome| &outcome.record);
+        if records().any(|record| record.first_seen_in().is_some()) {
+            let mut policy = self.policy.write();
+            records().for_each(|record| policy.meet_in(record));
+        }
+
+        let must_record = outcomes.iter().any(|outcome| outcome.must_record);
+        let is_recorded = match self.queue.push(records().filter(|record| record.is_worth_keeping()), must_record) {
+            // A refusal waits for nothing.
+            _ if !records().any(Record::is_charged) => !self.queue.is_down(),
+            Ok(ticket) => *ticket.wait().await,
+            Err(_) if !must_record && self.queue.is_down() => false,
+            Err(error) => {
+                records().filter(|record| record.is_charged()).for_each(|record| self.refund(record));
+                return Err(error);
+            }
+        };
+        if !is_recorded {
+            if must_record {
+                return Err(Error::STORE_DOWN);
+            }
+            outcomes.iter_mut().for_each(|outcome| outcome.decision.degraded = true);
+        }
+        Ok(outcomes)
+    }
+
+    /// Undoes the charge of a call that could not be recorded.
+    pub(crate) fn refund(&self, record: &Record) {
+        match &self.fleet {
+            Some(fleet) => fleet.refund(record),
+            None => self.ledger.update(&record.client, |counters| counters.refund(&record.charge)),
+        }
+    }
+
+    /// A copy of the counters that the client's next check would read.
+    pub(crate) async fn counters(&self, client: &str) -> Counters {
+        let shared = match &self.fleet {
+            Some(fleet) => fleet.read(client).await,
+            None => None,
+        };
+        shared.unwrap_or_else(|| self.ledger.read(client, Counters::clone))
+    }
+
+    /// Makes sure that a key is not taken for unknown only because another node has just made it.
+    pub(crate) async fn know_key(&self, named: Named<'_>) {
+        if self.fleet.is_some() && self.policy().identify(named, self.now()).is_err_and(|bad| bad.owner.is_none()) {
+            self.look_for_new_keys().await;
+        }
+    }
+
+    pub(crate) async fn look_for_new_keys(&self) {
+        if self.fleet.is_some() && !self.queue.is_down() {
+            let _ = tokio::time::timeout(self.store_timeout / 2, self.sync_policy()).await;
+        }
+    }
+}
+
+pub(crate) type Outcomes = SmallVec<[Outcome; 1]>;

@@ -1,0 +1,58 @@
+//! How one node is set up.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use url::Url;
+use weir_engine::ledger::DEFAULT_MAX_ADDRESSES;
+use weir_engine::values::Secret;
+
+use crate::Clock;
+
+/// Not `Debug`: the URLs may hold passwords.
+#[derive(Clone)]
+pub struct Config {
+    pub database_url: String,
+    /// Shared counters, which make this node one of a fleet.
+    pub redis_url: Option<String>,
+    pub admin_token: Option<Secret>,
+    /// Where browsers reach this service, sub-path included.
+    pub public_url: Url,
+    /// The environment's limit overrides, by variable.
+    pub overrides: BTreeMap<String, String>,
+    /// How many proxies in front append to `X-Forwarded-For`, when that is set.
+    pub proxy_hops: Option<usize>,
+    pub max_addresses: usize,
+    /// How long a check waits for the store. The default depends on the database.
+    pub store_timeout: Option<Duration>,
+    pub clock: Clock,
+    /// Whether folding, pruning and the like run by themselves. Tests call them instead.
+    pub upkeep: bool,
+}
+
+impl Config {
+    pub fn new(database_url: impl Into<String>) -> Self {
+        Self {
+            database_url: database_url.into(),
+            redis_url: None,
+            admin_token: None,
+            public_url: Url::parse("http://127.0.0.1:3000").expect("a valid URL"),
+            overrides: BTreeMap::new(),
+            proxy_hops: None,
+            max_addresses: DEFAULT_MAX_ADDRESSES,
+            store_timeout: None,
+            clock: Clock::default(),
+            upkeep: true,
+        }
+    }
+
+    /// The sub-path, such as `/ops/limits`; empty at the root.
+    pub fn base_path(&self) -> &str {
+        self.public_url.path().trim_end_matches('/')
+    }
+
+    /// The full address of a path that starts with a slash.
+    pub fn link(&self, path: &str) -> String {
+        format!("{}{path}", self.public_url.as_str().trim_end_matches('/'))
+    }
+}

@@ -1,0 +1,64 @@
+//! Every way in which an operation can fail.
+
+use weir_engine::Invalid;
+use weir_engine::policy::CostReview;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// The change raises worst-case spend, and came with no reason.
+    #[error("reason: is required, because {}", describe(.0))]
+    NeedsReason(Vec<CostReview>),
+    #[error("a valid token or sign-in is required")]
+    Unauthenticated,
+    #[error("{0}")]
+    Forbidden(String),
+    /// Holds what was looked for, such as "client".
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    /// The request is well formed, but clashes with what is there.
+    #[error(transparent)]
+    Conflict(Invalid),
+    #[error("{0}")]
+    Gone(String),
+    /// Input past a stated limit of size.
+    #[error(transparent)]
+    TooLarge(Invalid),
+    #[error("too many attempts; try again in {retry_after} s")]
+    Throttled { retry_after: u64 },
+    /// Worth retrying. The text is safe to show.
+    #[error("{0}")]
+    Unavailable(&'static str),
+    /// Worth retrying. The cause is for the log only.
+    #[error("the database failed: {0}")]
+    Store(#[from] sqlx::Error),
+    /// For the log, or for whoever starts the server.
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub const STORE_DOWN: Self = Self::Unavailable("the store cannot be written just now");
+    pub const OVERLOADED: Self = Self::Unavailable("Weir has more work queued than it can take");
+
+    pub fn invalid(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::Invalid(Invalid::new(field, message))
+    }
+
+    pub fn conflict(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::Conflict(Invalid::new(field, message))
+    }
+
+    pub(crate) fn damaged(what: &str, cause: impl std::fmt::Display) -> Self {
+        Self::Internal(format!("the database holds {what} that this version cannot read: {cause}"))
+    }
+}
+
+fn describe(reviews: &[CostReview]) -> String {
+    let Some(CostReview { what, before, after }) = reviews.first() else { return String::new() };
+    let others = if reviews.len() > 1 { format!(" (and {} more)", reviews.len() - 1) } else { String::new() };
+    format!("{what}{others}: worst-case spend goes from {before} to {after}")
+}

@@ -1,0 +1,67 @@
+//! The body of one journal row: a run of frames, each a small header and one record in postcard.
+//!
+//! The header lets a reader sort frames by slot, or pass over plain calls, without decoding them.
+
+use weir_engine::Record;
+use weir_engine::ledger::{SLOTS, slot_of};
+use weir_engine::record::Kind;
+use weir_engine::values::Meter;
+
+use crate::{Error, Result};
+
+/// A little-endian u16 of slot and flags, then a u16 of the record's length.
+const HEADER_BYTES: usize = 4;
+/// It is one allowed call with nothing to note.
+const PLAIN: u16 = 1 << 15;
+/// Its caller is allowed only if this batch commits.
+const AWAITED: u16 = 1 << 14;
+
+pub fn push(body: &mut Vec<u8>, record: &Record, is_awaited: bool) {
+    let start = body.len();
+    body.extend([0; HEADER_BYTES]);
+    postcard::to_io(record, &mut *body).expect("a record always encodes");
+    let length = u16::try_from(body.len() - start - HEADER_BYTES).expect("limits on names keep a record small");
+
+    let is_noted = record.notes.as_ref().is_some_and(|notes| {
+        notes.first_seen_in.is_some() || notes.downgrade.is_some() || notes.crossed_mark || !notes.shadowed.is_empty()
+    });
+    let is_plain = record.kind == Kind::Allowed && record.charge.used[Meter::Calls] == 1 && !is_noted;
+    let tag = slot_of(&record.client) as u16 | if is_plain { PLAIN } else { 0 } | if is_awaited { AWAITED } else { 0 };
+    body[start..start + 2].copy_from_slice(&tag.to_le_bytes());
+    body[start + 2..start + 4].copy_from_slice(&length.to_le_bytes());
+}
+
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    tag: u16,
+    /// Header included, so frames can be joined into a new body.
+    pub bytes: &'a [u8],
+}
+
+impl Frame<'_> {
+    pub fn slot(self) -> usize {
+        usize::from(self.tag) % SLOTS
+    }
+
+    pub fn is_plain(self) -> bool {
+        self.tag & PLAIN != 0
+    }
+
+    pub fn is_awaited(self) -> bool {
+        self.tag & AWAITED != 0
+    }
+
+    pub fn record(self) -> Result<Record> {
+        postcard::from_bytes(&self.bytes[HEADER_BYTES..]).map_err(|cause| Error::damaged("a journal record", cause))
+    }
+}
+
+pub fn frames(mut body: &[u8]) -> impl Iterator<Item = Frame<'_>> {
+    std::iter::from_fn(move || {
+        let [tag_low, tag_high, low, high] = *body.first_chunk()?;
+        // A frame that was cut short is still handed on, so that decoding it reports the damage.
+        let length = (HEADER_BYTES + usize::from(u16::from_le_bytes([low, high]))).min(body.len());
+        let bytes = body.split_off(..length)?;
+        Some(Frame { tag: u16::from_le_bytes([tag_low, tag_high]), bytes })
+    })
+}

@@ -1,0 +1,30 @@
+//! The `counters` table: one row holds the counters of every client in a slot.
+
+use std::ops::Range;
+
+use sqlx::AnyConnection;
+use weir_engine::ledger::Slot;
+use weir_engine::{Counters, Text};
+
+use crate::store::Writer;
+use crate::{Error, Result};
+
+pub async fn read(connection: &mut AnyConnection, slots: Range<usize>) -> Result<Vec<(i64, Vec<u8>)>> {
+    let query = sqlx::query_as("SELECT slot, body FROM counters WHERE slot >= $1 AND slot < $2");
+    Ok(query.bind(slots.start as i64).bind(slots.end as i64).fetch_all(connection).await?)
+}
+
+pub async fn write(writer: &mut Writer, pages: &[(i64, Vec<u8>)]) -> Result<()> {
+    let (head, tail) = ("INSERT INTO counters (slot, body)", "ON CONFLICT (slot) DO UPDATE SET body = excluded.body");
+    writer.insert(head, tail, pages, |row, (slot, body)| _ = row.value(*slot).value(&body[..])).await.map(drop)
+}
+
+pub fn decode(body: &[u8]) -> Result<Slot> {
+    let clients: Vec<(Text, Box<Counters>)> =
+        postcard::from_bytes(body).map_err(|cause| Error::damaged("counters", cause))?;
+    Ok(clients.into_iter().collect())
+}
+
+pub fn encode(slot: &Slot) -> Vec<u8> {
+    postcard::to_allocvec(&slot.iter().collect::<Vec<_>>()).expect("counters always encode")
+}

@@ -1,0 +1,134 @@
+//! Lifts: grant, change and end. An ended lift is kept, with what happened under it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weir_engine::policy::{Entry, Lift, LiftRequest};
+use weir_engine::values::{LiftId, Network, Quantity};
+use weir_engine::{Policy, Time, Usd};
+
+use crate::{Actor, Control, Error, Intent, Need, Result, Written};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LiftState {
+    Scheduled,
+    Active,
+    /// Its budget is used up.
+    Spent,
+    Ended,
+}
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct LiftView {
+    #[serde(flatten)]
+    pub lift: Lift,
+    pub state: LiftState,
+}
+
+impl LiftView {
+    pub(crate) fn of(policy: &Policy, lift: &Lift, now: Time) -> Self {
+        let state = match () {
+            () if lift.ends <= now.max(lift.starts) => LiftState::Ended,
+            () if policy.has_spent_its_budget(lift) => LiftState::Spent,
+            () if now < lift.starts => LiftState::Scheduled,
+            () => LiftState::Active,
+        };
+        Self { lift: lift.clone(), state }
+    }
+}
+
+/// The fields of a lift to set; the others keep their values.
+#[derive(Clone, Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LiftEdit {
+    pub networks: Option<Vec<Network>>,
+    pub limits: Option<BTreeMap<String, Quantity>>,
+    pub starts: Option<Time>,
+    pub ends: Option<Time>,
+    pub budget_usd: Option<Usd>,
+    pub note: Option<String>,
+    pub confirm_wide: bool,
+}
+
+impl Control {
+    /// Newest first, ended ones too.
+    pub fn lifts(&self, actor: &Actor) -> Result<Vec<LiftView>> {
+        actor.require(Need::View)?;
+        let (policy, now) = (self.policy(), self.now());
+        Ok(policy.lifts().rev().map(|lift| LiftView::of(&policy, lift, now)).collect())
+    }
+
+    pub fn lift(&self, actor: &Actor, id: LiftId) -> Result<LiftView> {
+        actor.require(Need::View)?;
+        let policy = self.policy();
+        Ok(LiftView::of(&policy, find(&policy, id)?, self.now()))
+    }
+
+    pub async fn grant_lift(&self, actor: &Actor, intent: &Intent, request: LiftRequest) -> Result<Written<LiftView>> {
+        self.save_lift(actor, intent, "lift.granted", |policy, now| {
+            to_come(request, policy, LiftId(policy.next_id(now)), now)
+        })
+        .await
+    }
+
+    pub async fn edit_lift(
+        &self,
+        actor: &Actor,
+        intent: &Intent,
+        id: LiftId,
+        edit: LiftEdit,
+    ) -> Result<Written<LiftView>> {
+        self.save_lift(actor, intent, "lift.changed", |policy, now| {
+            let old = find(policy, id)?.to_request();
+            let request = LiftRequest {
+                confirm_wide: edit.confirm_wide || edit.networks.is_none(),
+                networks: edit.networks.unwrap_or(old.networks),
+                limits: edit.limits.unwrap_or(old.limits),
+                starts: edit.starts.or(old.starts),
+                ends: edit.ends.unwrap_or(old.ends),
+                budget_usd: edit.budget_usd.or(old.budget_usd),
+                note: edit.note.unwrap_or(old.note),
+                ..old
+            };
+            to_come(request, policy, id, now)
+        })
+        .await
+    }
+
+    /// Ends a lift now; one that has not started never will.
+    pub async fn end_lift(&self, actor: &Actor, intent: &Intent, id: LiftId) -> Result<Written<LiftView>> {
+        self.save_lift(actor, intent, "lift.ended", |policy, now| {
+            let lift = find(policy, id)?;
+            Ok(Lift { starts: lift.starts.min(now), ends: lift.ends.min(now), ..lift.clone() })
+        })
+        .await
+    }
+
+    async fn save_lift(
+        &self,
+        actor: &Actor,
+        intent: &Intent,
+        action: &str,
+        make: impl FnOnce(&Policy, Time) -> Result<Lift>,
+    ) -> Result<Written<LiftView>> {
+        actor.require(Need::Operate)?;
+        self.change(actor, intent, action, |policy, now| {
+            let lift = make(policy, now)?;
+            let view = LiftView::of(policy, &lift, now);
+            Ok((vec![Entry::Lift(lift.id, Some(lift))], view))
+        })
+        .await
+    }
+}
+
+fn find(policy: &Policy, id: LiftId) -> Result<&Lift> {
+    policy.lift(id).ok_or(Error::NotFound("lift"))
+}
+
+fn to_come(request: LiftRequest, policy: &Policy, id: LiftId, now: Time) -> Result<Lift> {
+    if request.ends <= now {
+        return Err(Error::invalid("ends", format!("is in the past; it is now {now}")));
+    }
+    Ok(request.build(policy, id, now)?)
+}

@@ -1,0 +1,102 @@
+//! A connection for writing that is safe to abandon at any await, and reconnects by itself.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::{AnyConnection, Connection};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::target::{Target, Tenancy};
+use crate::Result;
+
+/// A connection that cannot roll back or close in this time is dropped.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Lane {
+    target: Arc<Target>,
+    tenancy: Option<Tenancy>,
+    connection: Arc<Mutex<Option<AnyConnection>>>,
+}
+
+impl Lane {
+    pub(super) fn new(target: Target, tenancy: Option<Tenancy>) -> Self {
+        Self { target: Arc::new(target), tenancy, connection: Arc::default() }
+    }
+
+    /// Waits for the connection, outside any transaction.
+    pub async fn take(&self) -> Result<Writer> {
+        let mut guard = self.connection.clone().lock_owned().await;
+        if guard.is_none() {
+            *guard = Some(self.target.connect(self.tenancy).await?);
+        }
+        Ok(Writer { guard: Some(guard), is_sqlite: self.target.is_sqlite(), in_transaction: false })
+    }
+
+    pub async fn begin(&self) -> Result<Writer> {
+        match self.try_begin().await {
+            // The server may have restarted since this connection was last used.
+            Err(_) if !self.target.is_sqlite() => self.try_begin().await,
+            begun => begun,
+        }
+    }
+
+    async fn try_begin(&self) -> Result<Writer> {
+        let mut writer = self.take().await?;
+        writer.in_transaction = true;
+        sqlx::raw_sql(if writer.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).execute(&mut *writer).await?;
+        Ok(writer)
+    }
+
+    /// Drops the connection; the next use makes a new one.
+    pub async fn close(&self) {
+        if let Some(connection) = self.connection.lock().await.take() {
+            let _ = tokio::time::timeout(PATIENCE, connection.close()).await;
+        }
+    }
+}
+
+/// The lane's connection. A transaction that is dropped without [`Self::commit`] is rolled back.
+pub struct Writer {
+    guard: Option<OwnedMutexGuard<Option<AnyConnection>>>,
+    pub(super) is_sqlite: bool,
+    in_transaction: bool,
+}
+
+impl Writer {
+    /// On SQLite this survives `kill -9`; follow it with [`super::Store::sync`] to survive a power cut.
+    pub async fn commit(mut self) -> Result<()> {
+        sqlx::raw_sql("COMMIT").execute(&mut *self).await?;
+        self.in_transaction = false;
+        Ok(())
+    }
+}
+
+impl Deref for Writer {
+    type Target = AnyConnection;
+
+    fn deref(&self) -> &AnyConnection {
+        self.guard.as_ref().and_then(|guard| guard.as_ref()).expect("a writer is connected")
+    }
+}
+
+impl DerefMut for Writer {
+    fn deref_mut(&mut self) -> &mut AnyConnection {
+        self.guard.as_mut().and_then(|guard| guard.as_mut()).expect("a writer is connected")
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        let Some(mut guard) = self.guard.take().filter(|_| self.in_transaction) else { return };
+        let (Some(mut connection), Ok(runtime)) = (guard.take(), tokio::runtime::Handle::try_current()) else { return };
+        // The lane stays locked until the connection is known to be clean, or is gone.
+        runtime.spawn(async move {
+            let rollback = sqlx::raw_sql("ROLLBACK").execute(&mut connection);
+            if let Ok(Ok(_)) = tokio::time::timeout(PATIENCE, rollback).await {
+                *guard = Some(connection);
+            }
+        });
+    }
+}

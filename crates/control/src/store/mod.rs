@@ -1,0 +1,122 @@
+//! The database. SQL is written once for SQLite and PostgreSQL; all that differs is in this module.
+//!
+//! Use only `BIGINT`, `TEXT` and `BYTEA` columns, `$1` placeholders, and `CAST(… AS BIGINT)` around sums.
+
+mod bulk;
+mod lane;
+mod migrate;
+mod target;
+
+use std::time::Duration;
+
+use sqlx::any::AnyPoolOptions;
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Transaction};
+
+pub use bulk::Rows;
+pub use lane::{Lane, Writer};
+pub use target::Tenancy;
+
+use crate::{Error, Result};
+use target::Target;
+
+const READERS: u32 = 8;
+const READER_WAIT: Duration = Duration::from_secs(5);
+
+pub struct Store {
+    target: Target,
+    readers: AnyPool,
+    /// Each kind of work writes on a connection of its own. On SQLite they are one, taken in turn.
+    pub(crate) checks: Lane,
+    pub(crate) events: Lane,
+    pub(crate) upkeep: Lane,
+    changes: Lane,
+    /// Held for the life of the process, to turn a second server away from a SQLite file.
+    file_lock: parking_lot::Mutex<Option<std::fs::File>>,
+}
+
+impl Store {
+    /// Opens the database, creating or upgrading it if need be.
+    pub async fn open(url: &str, tenancy: Tenancy) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let target = Target::parse(url)?;
+        let file_lock = parking_lot::Mutex::new(target.prepare_file(tenancy)?);
+        let checks = Lane::new(target.clone(), Some(tenancy));
+        let lane = || if target.is_sqlite() { checks.clone() } else { Lane::new(target.clone(), None) };
+        let (events, upkeep, changes) = (lane(), lane(), lane());
+        migrate::run(&mut *checks.take().await?, &target).await?;
+        let name_it = sqlx::query("INSERT INTO meta (name, value) VALUES ('identity', $1) ON CONFLICT DO NOTHING");
+        name_it.bind(crate::secrets::random_id()).execute(&mut *checks.take().await?).await?;
+
+        let settings = target.settings(false);
+        let readers = AnyPoolOptions::new()
+            .max_connections(READERS)
+            .acquire_timeout(READER_WAIT)
+            .after_connect(move |connection, _| {
+                Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+            })
+            .connect_lazy_with(target.options.clone());
+        Ok(Self { target, readers, checks, events, upkeep, changes, file_lock })
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        self.target.is_sqlite()
+    }
+
+    /// A number that tells this database from every other.
+    pub async fn identity(&self) -> Result<i64> {
+        meta(&mut *self.readers.acquire().await?, "identity").await
+    }
+
+    /// For reading. Hold no cursor for long: SQLite's log grows while one is open.
+    pub fn read(&self) -> &AnyPool {
+        &self.readers
+    }
+
+    /// For several reads that must see one state.
+    pub async fn snapshot(&self) -> Result<Transaction<'static, Any>> {
+        let begin = if self.is_sqlite() { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
+        Ok(self.readers.begin_with(begin).await?)
+    }
+
+    /// A write transaction. Keep it short: on SQLite, checks wait behind it.
+    pub async fn write(&self) -> Result<Writer> {
+        self.changes.begin().await
+    }
+
+    /// Makes every commit so far survive a power cut.
+    pub async fn sync(&self) -> Result<()> {
+        self.target.sync().await
+    }
+
+    /// Writes a consistent copy of a SQLite database to a file that is missing or empty.
+    pub async fn copy_to(&self, path: &str) -> Result<()> {
+        if !self.is_sqlite() {
+            return Err(Error::invalid("database", "only SQLite is copied this way; use pg_dump for PostgreSQL"));
+        }
+        sqlx::query("VACUUM INTO $1").bind(path).execute(&self.readers).await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+        for lane in [&self.changes, &self.upkeep, &self.events, &self.checks] {
+            lane.close().await;
+        }
+        self.file_lock.lock().take();
+    }
+}
+
+/// Adds to one of the store's own counters, and holds its row's lock until the transaction ends.
+pub(crate) async fn bump(connection: &mut AnyConnection, name: &str, by: i64) -> Result<i64> {
+    let sql = "UPDATE meta SET value = value + $2 WHERE name = $1 RETURNING value";
+    Ok(sqlx::query_scalar(sql).bind(name).bind(by).fetch_one(connection).await?)
+}
+
+pub(crate) async fn meta(connection: &mut AnyConnection, name: &str) -> Result<i64> {
+    Ok(sqlx::query_scalar("SELECT value FROM meta WHERE name = $1").bind(name).fetch_one(connection).await?)
+}
+
+/// SQL that was put together from constants and numbers, never from users' text.
+pub(crate) fn built(sql: String) -> AssertSqlSafe<String> {
+    AssertSqlSafe(sql)
+}

@@ -1,0 +1,104 @@
+//! Tiers: read, save, remove and revert.
+
+use serde::Serialize;
+use weir_engine::Policy;
+use weir_engine::policy::{ANONYMOUS, Entry, LiveTier, Override, READ_UPLIFT, Tier, WorstCase};
+use weir_engine::values::{check_name, from_value};
+
+use crate::policy::{Done, version_of};
+use crate::{Actor, Control, Error, Intent, Need, Result, Written};
+
+const MAX_TIERS: usize = 1000;
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct TierView {
+    pub name: String,
+    /// As saved, without the environment's overrides.
+    #[serde(flatten)]
+    pub tier: Tier,
+    /// Send it back with an edit, so that the edit cannot overwrite someone else's.
+    pub version: String,
+    pub worst_case: WorstCase,
+    pub overrides: Vec<Override>,
+}
+
+impl TierView {
+    fn of(policy: &Policy, tier: &LiveTier) -> Self {
+        Self {
+            name: tier.name.to_string(),
+            tier: tier.stored.clone(),
+            version: version_of(&Entry::Tier(tier.name.clone(), Some(tier.stored.clone()))),
+            worst_case: WorstCase::of(&tier.tier),
+            overrides: policy.overrides().iter().filter(|given| given.tier == tier.name).cloned().collect(),
+        }
+    }
+}
+
+impl Control {
+    pub fn tiers(&self, actor: &Actor) -> Result<Vec<TierView>> {
+        actor.require(Need::View)?;
+        let policy = self.policy();
+        Ok(policy.tiers().map(|tier| TierView::of(&policy, tier)).collect())
+    }
+
+    pub fn tier(&self, actor: &Actor, name: &str) -> Result<TierView> {
+        self.tiers(actor)?.into_iter().find(|tier| tier.name == name).ok_or(Error::NotFound("tier"))
+    }
+
+    pub async fn put_tier(&self, actor: &Actor, intent: &Intent, name: &str, tier: Tier) -> Result<Written<TierView>> {
+        self.save_tier(actor, intent, "tier.saved", name, tier).await
+    }
+
+    /// Puts a tier back as it was before an audited change, if nobody has changed it again since.
+    pub async fn revert_tier(&self, actor: &Actor, intent: &Intent, audit_id: i64) -> Result<Written<TierView>> {
+        actor.require(Need::Operate)?;
+        let act = self.audit_entry(actor, audit_id).await?.act;
+        if act.kind != "tier" || act.before.is_null() {
+            return Err(Error::invalid("id", "only an edit or removal of a tier can be reverted"));
+        }
+        let version = version_of(&Entry::Tier(act.target.as_str().into(), from_value(act.after)?));
+        let intent = Intent { version: intent.version.clone().or(Some(version)), ..intent.clone() };
+        self.save_tier(actor, &intent, "tier.reverted", &act.target, from_value(act.before)?).await
+    }
+
+    pub async fn delete_tier(&self, actor: &Actor, intent: &Intent, name: &str) -> Result<Written<Done>> {
+        actor.require(Need::Operate)?;
+        let plan = |policy: &Policy, now| {
+            policy.tier(name).ok_or(Error::NotFound("tier"))?;
+            let users = policy.clients().filter(|(_, client)| client.tier == name).count();
+            let why = match () {
+                () if [ANONYMOUS, READ_UPLIFT].contains(&name) => "Weir itself puts callers in this tier".into(),
+                () if policy.settings().default_tier == name => "this is the default tier; choose another first".into(),
+                () if users > 0 => format!("{users} clients are in this tier; move them first"),
+                () if policy.lifts().any(|lift| now < lift.ends && lift.tiers.iter().any(|tier| tier == name)) => {
+                    "a lift that has not ended covers this tier".into()
+                }
+                () => return Ok((vec![Entry::Tier(name.into(), None)], Done {})),
+            };
+            Err(Error::conflict("name", why))
+        };
+        self.change(actor, intent, "tier.removed", plan).await
+    }
+
+    async fn save_tier(
+        &self,
+        actor: &Actor,
+        intent: &Intent,
+        action: &str,
+        name: &str,
+        tier: Tier,
+    ) -> Result<Written<TierView>> {
+        actor.require(Need::Operate)?;
+        check_name("name", name)?;
+        let entry = Entry::Tier(name.into(), Some(tier.checked()?));
+        let plan = |policy: &Policy, _| {
+            let mut draft = policy.draft([]);
+            draft.put(entry.clone());
+            if draft.tiers().count() > MAX_TIERS {
+                return Err(Error::invalid("name", format!("there can be at most {MAX_TIERS} tiers")));
+            }
+            Ok((vec![entry], TierView::of(&draft, draft.require_tier("name", name)?)))
+        };
+        self.change(actor, intent, action, plan).await
+    }
+}

@@ -1,0 +1,137 @@
+//! Tokens for Weir's own API: make, list, revoke and recognise.
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+use weir_engine::policy::{Entry, Token, TokenRole};
+use weir_engine::values::{Hash, Secret, TokenId, check_id};
+use weir_engine::{Mode, Time};
+
+use crate::history::{Heard, Names};
+use crate::secrets::new_secret;
+use crate::{Actor, Control, Error, Intent, Need, Result, Role, Written};
+
+const TOKEN_PREFIX: &str = "wt_";
+const MAX_TOKENS: usize = 1000;
+
+/// When each token was last used on this node, since that was last saved.
+pub(crate) type TokenUses = parking_lot::Mutex<HashMap<TokenId, Time>>;
+
+#[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TokenRequest {
+    pub name: String,
+    pub role: TokenRole,
+    /// For a backend token: allow everything, and record what would have been refused.
+    #[serde(default)]
+    pub observe: bool,
+}
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct TokenView {
+    pub id: TokenId,
+    pub name: String,
+    pub role: TokenRole,
+    pub observe: bool,
+    pub created: Time,
+    pub last_used: Option<Time>,
+    /// Shown once, when the token is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<Secret>,
+}
+
+impl TokenView {
+    fn of(token: &Token) -> Self {
+        let Token { id, role, observe, created, .. } = *token;
+        Self { id, name: token.name.clone(), role, observe, created, last_used: None, token: None }
+    }
+}
+
+impl Control {
+    /// Who a bearer token stands for.
+    pub async fn authenticate(&self, bearer: &str) -> Result<Actor> {
+        let hash = Hash::of(bearer);
+        if let Some(actor) = self.recognise(&hash) {
+            return Ok(actor);
+        }
+        Box::pin(self.look_for_new_keys()).await;
+        self.recognise(&hash).ok_or(Error::Unauthenticated)
+    }
+
+    fn recognise(&self, hash: &Hash) -> Option<Actor> {
+        if self.admin_token.as_ref() == Some(hash) {
+            return Some(Actor::new(weir_engine::Text::const_new("WEIR_ADMIN_TOKEN"), Role::Admin));
+        }
+        let policy = self.policy();
+        let token = policy.token(hash)?;
+        self.token_uses.lock().insert(token.id, self.now());
+        let mode = if token.observe { Mode::Observe } else { Mode::Enforce };
+        Some(Actor { name: token.name.as_str().into(), role: token.role.into(), token: Some(token.id), mode })
+    }
+
+    /// Oldest first.
+    pub async fn tokens(&self, actor: &Actor) -> Result<Vec<TokenView>> {
+        actor.require(Need::Admin)?;
+        let unsaved = self.token_uses.lock().clone();
+        let saved: HashMap<String, Time> = self.heard(Heard::Token).await?.into_iter().collect();
+        let last_used = |id: TokenId| unsaved.get(&id).max(saved.get(&id.to_string())).copied();
+        let mut tokens: Vec<TokenView> = self
+            .policy()
+            .tokens()
+            .map(|token| TokenView { last_used: last_used(token.id), ..TokenView::of(token) })
+            .collect();
+        tokens.sort_by_key(|token| token.id);
+        Ok(tokens)
+    }
+
+    pub async fn make_token(
+        &self,
+        actor: &Actor,
+        intent: &Intent,
+        request: TokenRequest,
+    ) -> Result<Written<TokenView>> {
+        actor.require(Need::Admin)?;
+        let TokenRequest { name, role, observe } = request;
+        let name = name.trim().to_owned();
+        check_id("name", &name)?;
+        if name.is_empty() {
+            return Err(Error::invalid("name", "must not be blank"));
+        }
+        if observe && role != TokenRole::Backend {
+            return Err(Error::invalid("observe", "applies only to a backend token"));
+        }
+        self.change(actor, intent, "token.made", |policy, now| {
+            if policy.tokens().count() >= MAX_TOKENS {
+                return Err(Error::invalid("name", format!("there can be at most {MAX_TOKENS} tokens; revoke some")));
+            }
+            let secret = new_secret(TOKEN_PREFIX);
+            let token =
+                Token { id: TokenId(policy.next_id(now)), name, role, observe, sha256: secret.hash(), created: now };
+            let view = TokenView { token: Some(secret).filter(|_| !intent.dry_run), ..TokenView::of(&token) };
+            Ok((vec![Entry::Token(token.id, Some(token))], view))
+        })
+        .await
+    }
+
+    pub async fn revoke_token(&self, actor: &Actor, intent: &Intent, id: TokenId) -> Result<Written<TokenView>> {
+        actor.require(Need::Admin)?;
+        self.change(actor, intent, "token.revoked", |policy, _| {
+            let token = policy.tokens().find(|token| token.id == id).ok_or(Error::NotFound("token"))?;
+            Ok((vec![Entry::Token(id, None)], TokenView::of(token)))
+        })
+        .await
+    }
+
+    pub(crate) async fn save_token_uses(&self) -> Result<()> {
+        let uses = self.token_uses.lock().clone();
+        if uses.is_empty() {
+            return Ok(());
+        }
+        let mut names = Names::default();
+        uses.iter().for_each(|(id, at)| names.hear(Heard::Token, &mut id.to_string().into(), *at));
+        let mut writer = self.store.upkeep.begin().await?;
+        names.save(&mut writer).await?;
+        writer.commit().await?;
+        self.token_uses.lock().retain(|id, at| uses.get(id) != Some(at));
+        Ok(())
+    }
+}

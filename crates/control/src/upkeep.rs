@@ -1,0 +1,100 @@
+//! Work that the service does by itself, and the helpers that it is run with.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::time::sleep;
+use weir_engine::ledger::SLOTS;
+
+use crate::{Control, Error, Result};
+
+/// Lets many callers share one run of a job, provided that it began after they asked.
+#[derive(Default)]
+pub struct Coalesced {
+    asked: AtomicU64,
+    /// The last request that a finished run covers.
+    served: tokio::sync::Mutex<u64>,
+}
+
+impl Coalesced {
+    pub async fn run(&self, job: impl Future<Output = Result<()>>) -> Result<()> {
+        let mine = self.asked.fetch_add(1, Ordering::SeqCst) + 1;
+        let mut served = self.served.lock().await;
+        if *served < mine {
+            let covers = self.asked.load(Ordering::SeqCst);
+            job.await?;
+            *served = covers;
+        }
+        Ok(())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.served.try_lock().is_ok()
+    }
+}
+
+impl Control {
+    pub(crate) fn start_upkeep(&self) {
+        let ms = Duration::from_millis;
+        // A node alone hears of its own changes at once; it polls only for commits that were in doubt.
+        let poll = if self.fleet.is_some() { ms(100) } else { ms(1000) };
+        self.every("reading policy", poll, |control| async move { control.sync_policy().await });
+        self.every("following the journal", poll, |control| async move { control.follow().await });
+        self.every("syncing", ms(750), |control| async move {
+            if control.unsynced.swap(false, Ordering::Relaxed) { control.store.sync().await } else { Ok(()) }
+        });
+        self.every("folding", ms(1000), |control| async move { control.fold_if_due().await });
+        self.every("saving token use", ms(30_000), |control| async move { control.save_token_uses().await });
+        self.every("freeing memory", ms(60_000), |control| async move {
+            control.sweep().await;
+            Ok(())
+        });
+        self.every("pruning history", ms(60_000), |control| async move { control.prune().await });
+        self.every("forgetting event ids", ms(3_600_000), |control| async move { control.forget_event_ids().await });
+    }
+
+    /// Runs a job again and again, resting between runs, until the service closes.
+    pub(crate) fn every<F>(
+        &self,
+        name: &'static str,
+        rest: Duration,
+        job: impl Fn(Control) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Result<()>> + Send,
+    {
+        let control = self.clone();
+        self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(async move {
+            let mut was_failing = false;
+            loop {
+                sleep(rest).await;
+                let failure = job(control.clone()).await.err();
+                // One line for an outage, not one for every try.
+                if let Some(cause) = failure.as_ref().filter(|_| !was_failing) {
+                    tracing::warn!(%cause, "{name} failed; it will be tried again");
+                }
+                was_failing = failure.is_some();
+            }
+        }));
+    }
+
+    /// Runs a job to its end even if the caller stops waiting, unless the service closes.
+    pub(crate) async fn detach<T: Send + 'static>(
+        &self,
+        job: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        match self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(job)).await {
+            Ok(done) => done.unwrap_or(Err(Error::Unavailable("Weir is shutting down"))),
+            Err(cause) => Err(Error::Internal(cause.to_string())),
+        }
+    }
+
+    /// Frees the counters of callers that have nothing left to remember.
+    pub async fn sweep(&self) {
+        for slot in 0..SLOTS {
+            self.ledger.sweep(slot, self.now());
+            if slot % 8 == 0 {
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+}

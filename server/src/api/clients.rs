@@ -1,0 +1,116 @@
+//! Clients and their keys.
+
+use axum::Json;
+use axum::extract::State;
+use utoipa_axum::routes;
+use weir_control::clients::{ClientQuery, ClientRow, ClientView, Reset};
+use weir_control::keys::{IssuedKey, KeyRequest, KeyView};
+use weir_control::page::Page;
+use weir_control::{Intent, Written};
+use weir_engine::Status;
+use weir_engine::policy::ClientEdit;
+use weir_engine::values::KeyId;
+
+use super::{Routes, Service};
+use crate::http::auth::As;
+use crate::http::extract::{Path, Query, Write};
+use crate::http::problem::Answer;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_clients))
+        .routes(routes!(get_client, put_client, patch_client))
+        .routes(routes!(client_standing))
+        .routes(routes!(reset_counters))
+        .routes(routes!(add_key))
+        .routes(routes!(revoke_key))
+        .routes(routes!(rotate_key))
+}
+
+/// Search the clients
+#[utoipa::path(get, path = "/v1/clients", tag = "clients", params(ClientQuery), responses((status = 200, body = Page<ClientRow>)))]
+async fn list_clients(
+    State(control): Service,
+    As(actor): As,
+    Query(query): Query<ClientQuery>,
+) -> Answer<Page<ClientRow>> {
+    Ok(Json(control.clients(&actor, &query)?))
+}
+
+/// Read a client
+#[utoipa::path(get, path = "/v1/clients/{id}", tag = "clients", params(("id" = String, Path)), responses((status = 200, body = ClientView)))]
+async fn get_client(State(control): Service, As(actor): As, Path(id): Path<String>) -> Answer<ClientView> {
+    Ok(Json(control.client(&actor, &id)?))
+}
+
+/// Create a client, or set the given fields
+#[utoipa::path(put, path = "/v1/clients/{id}", tag = "clients", params(("id" = String, Path), Intent), request_body = ClientEdit, responses((status = 200, body = Written<ClientView>)))]
+async fn put_client(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<String>,
+    Write(intent, edit): Write<ClientEdit>,
+) -> Answer<Written<ClientView>> {
+    Ok(Json(control.put_client(&actor, &intent, &id, edit).await?))
+}
+
+/// Set the given fields of a known client
+#[utoipa::path(patch, path = "/v1/clients/{id}", tag = "clients", params(("id" = String, Path), Intent), request_body = ClientEdit, responses((status = 200, body = Written<ClientView>)))]
+async fn patch_client(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<String>,
+    Write(intent, edit): Write<ClientEdit>,
+) -> Answer<Written<ClientView>> {
+    Ok(Json(control.patch_client(&actor, &intent, &id, edit).await?))
+}
+
+/// Read where any caller stands, with each per-key limit at its fullest key
+#[utoipa::path(get, path = "/v1/clients/{id}/status", tag = "clients", params(("id" = String, Path)), responses((status = 200, body = Status)))]
+async fn client_standing(State(control): Service, As(actor): As, Path(id): Path<String>) -> Answer<Status> {
+    Ok(Json(control.standing(&actor, &id).await?))
+}
+
+/// Set a caller's counters to zero
+#[utoipa::path(post, path = "/v1/clients/{id}/reset", tag = "clients", params(("id" = String, Path), Intent), request_body = Reset, responses((status = 200, body = Status)))]
+async fn reset_counters(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<String>,
+    Write(intent, reset): Write<Reset>,
+) -> Answer<Status> {
+    Ok(Json(control.reset_counters(&actor, &intent, &id, reset).await?))
+}
+
+/// Issue a key, or import a given one
+#[utoipa::path(post, path = "/v1/clients/{id}/keys", tag = "clients", params(("id" = String, Path), Intent), request_body = KeyRequest, responses((status = 200, body = Written<IssuedKey>)))]
+async fn add_key(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<String>,
+    Write(intent, request): Write<KeyRequest>,
+) -> Answer<Written<IssuedKey>> {
+    Ok(Json(control.add_key(&actor, &intent, &id, request).await?))
+}
+
+/// Revoke a key
+#[utoipa::path(delete, path = "/v1/clients/{id}/keys/{key_id}", tag = "clients", params(("id" = String, Path), ("key_id" = String, Path), Intent), responses((status = 200, body = Written<KeyView>)))]
+async fn revoke_key(
+    State(control): Service,
+    As(actor): As,
+    Path((id, key)): Path<(String, KeyId)>,
+    Write(intent, _): Write,
+) -> Answer<Written<KeyView>> {
+    Ok(Json(control.revoke_key(&actor, &intent, &id, key).await?))
+}
+
+/// Give a key a new secret, keeping its counters
+#[utoipa::path(post, path = "/v1/clients/{id}/keys/{key_id}/rotate", tag = "clients", params(("id" = String, Path), ("key_id" = String, Path), Intent), request_body = KeyRequest, responses((status = 200, body = Written<IssuedKey>)))]
+async fn rotate_key(
+    State(control): Service,
+    As(actor): As,
+    Path((id, key)): Path<(String, KeyId)>,
+    Write(intent, request): Write<KeyRequest>,
+) -> Answer<Written<IssuedKey>> {
+    Ok(Json(control.rotate_key(&actor, &intent, &id, key, request).await?))
+}

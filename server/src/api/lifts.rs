@@ -1,0 +1,62 @@
+//! Lifts.
+
+use axum::Json;
+use axum::extract::State;
+use utoipa_axum::routes;
+use weir_control::lifts::{LiftEdit, LiftView};
+use weir_control::{Intent, Written};
+use weir_engine::policy::LiftRequest;
+use weir_engine::values::LiftId;
+
+use super::{Routes, Service};
+use crate::http::auth::As;
+use crate::http::extract::{Path, Write};
+use crate::http::problem::Answer;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_lifts, grant_lift)).routes(routes!(get_lift, edit_lift, end_lift))
+}
+
+/// List the lifts, newest first
+#[utoipa::path(get, path = "/v1/lifts", tag = "lifts", responses((status = 200, body = Vec<LiftView>)))]
+async fn list_lifts(State(control): Service, As(actor): As) -> Answer<Vec<LiftView>> {
+    Ok(Json(control.lifts(&actor)?))
+}
+
+/// Grant a lift
+#[utoipa::path(post, path = "/v1/lifts", tag = "lifts", params(Intent), request_body = LiftRequest, responses((status = 200, body = Written<LiftView>)))]
+async fn grant_lift(
+    State(control): Service,
+    As(actor): As,
+    Write(intent, request): Write<LiftRequest>,
+) -> Answer<Written<LiftView>> {
+    Ok(Json(control.grant_lift(&actor, &intent, request).await?))
+}
+
+/// Read a lift
+#[utoipa::path(get, path = "/v1/lifts/{id}", tag = "lifts", params(("id" = String, Path)), responses((status = 200, body = LiftView)))]
+async fn get_lift(State(control): Service, As(actor): As, Path(id): Path<LiftId>) -> Answer<LiftView> {
+    Ok(Json(control.lift(&actor, id)?))
+}
+
+/// Extend or otherwise change a lift
+#[utoipa::path(patch, path = "/v1/lifts/{id}", tag = "lifts", params(("id" = String, Path), Intent), request_body = LiftEdit, responses((status = 200, body = Written<LiftView>)))]
+async fn edit_lift(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<LiftId>,
+    Write(intent, edit): Write<LiftEdit>,
+) -> Answer<Written<LiftView>> {
+    Ok(Json(control.edit_lift(&actor, &intent, id, edit).await?))
+}
+
+/// End a lift now
+#[utoipa::path(delete, path = "/v1/lifts/{id}", tag = "lifts", params(("id" = String, Path), Intent), responses((status = 200, body = Written<LiftView>)))]
+async fn end_lift(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<LiftId>,
+    Write(intent, _): Write,
+) -> Answer<Written<LiftView>> {
+    Ok(Json(control.end_lift(&actor, &intent, id).await?))
+}

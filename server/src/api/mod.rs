@@ -1,0 +1,45 @@
+//! The routes. Each translates a request into one call on [`Control`], and describes itself for OpenAPI.
+
+mod audit;
+mod blocks;
+pub mod checks;
+mod clients;
+mod events;
+mod health;
+mod lifts;
+mod live;
+mod policy;
+mod tiers;
+mod tokens;
+mod usage;
+
+use axum::Router;
+use axum::extract::State;
+use utoipa_axum::router::OpenApiRouter;
+use weir_control::Control;
+
+type Routes = OpenApiRouter<Control>;
+type Service = State<Control>;
+
+/// Every route, with its description.
+pub fn routes() -> Routes {
+    let subjects = [
+        audit::routes(),
+        blocks::routes(),
+        checks::routes(),
+        clients::routes(),
+        events::routes(),
+        health::routes(),
+        lifts::routes(),
+        live::routes(),
+        policy::routes(),
+        tiers::routes(),
+        tokens::routes(),
+        usage::routes(),
+    ];
+    subjects.into_iter().fold(Routes::new(), Routes::merge)
+}
+
+pub fn router() -> Router<Control> {
+    routes().into()
+}

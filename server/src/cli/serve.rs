@@ -1,0 +1,130 @@
+//! `weir serve`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tokio::net::TcpListener;
+use tracing_subscriber::EnvFilter;
+use url::Url;
+use weir_control::{Config, Control};
+use weir_engine::ledger::DEFAULT_MAX_ADDRESSES;
+use weir_engine::policy::Override;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Limits can be overridden with MCP_RATE_LIMITS_JSON and WEIR_LIMIT__<TIER>__<LIMIT>.")]
+pub struct Args {
+    /// Address for HTTP, gRPC and the dashboard
+    #[arg(long, env = "WEIR_LISTEN", default_value = "127.0.0.1:3000")]
+    pub listen: String,
+    /// sqlite://FILE (created if missing) or postgres://…
+    #[arg(long, env = "WEIR_DATABASE_URL", default_value = "sqlite://weir.db", hide_env_values = true)]
+    pub database_url: String,
+    /// Valkey or Redis, which makes this node one of a fleet; separate several addresses with commas
+    #[arg(long, env = "WEIR_REDIS_URL", hide_env_values = true)]
+    pub redis_url: Option<String>,
+    /// An admin token for automation, 32 characters or more
+    #[arg(long, env = "WEIR_ADMIN_TOKEN", hide_env_values = true)]
+    pub admin_token: Option<String>,
+    /// Where browsers reach Weir, sub-path included [default: http://<listen>]
+    #[arg(long, env = "WEIR_PUBLIC_URL")]
+    pub public_url: Option<Url>,
+    /// How many proxies in front of Weir append to X-Forwarded-For
+    #[arg(long, env = "WEIR_PROXY_HOPS")]
+    pub proxy_hops: Option<usize>,
+    /// Anonymous callers kept in memory before new ones share their network's counters
+    #[arg(long, env = "WEIR_MAX_ADDRESSES", default_value_t = DEFAULT_MAX_ADDRESSES)]
+    pub max_addresses: usize,
+    /// How long a check waits for the store [default: 200 on PostgreSQL, 5000 on SQLite]
+    #[arg(long, env = "WEIR_STORE_TIMEOUT_MS", value_parser = clap::value_parser!(u64).range(10..=60_000))]
+    pub store_timeout_ms: Option<u64>,
+    /// Form of the log on standard error; WEIR_LOG sets its level
+    #[arg(long, env = "WEIR_LOG_FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    start_log(args.log_format);
+    let listener = bind(&args.listen).await?;
+    let control = Control::open(args.into_config(listener.local_addr()?)?).await?;
+    serve_until_signal(listener, control).await
+}
+
+pub async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+pub async fn serve_until_signal(listener: TcpListener, control: Control) -> anyhow::Result<()> {
+    let signal = stop_signal()?;
+    println!("Weir is listening on http://{}", listener.local_addr()?);
+    let stopper = control.clone();
+    tokio::spawn(async move {
+        signal.await;
+        tracing::info!("stopping");
+        stopper.begin_stopping();
+    });
+    crate::http::serve(listener, control).await;
+    Ok(())
+}
+
+impl Args {
+    fn into_config(self, mut bound: SocketAddr) -> anyhow::Result<Config> {
+        if bound.ip().is_unspecified() {
+            bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+        }
+        let public_url = self.public_url.map_or_else(|| Url::parse(&format!("http://{bound}")), Ok)?;
+        ensure!(
+            matches!(public_url.scheme(), "http" | "https")
+                && public_url.query().is_none()
+                && public_url.fragment().is_none(),
+            "WEIR_PUBLIC_URL: must look like https://example.com or https://example.com/ops/limits"
+        );
+        let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let overrides = variables.filter(|(name, _)| Override::reads(name));
+        Ok(Config {
+            redis_url: self.redis_url.filter(|url| !url.is_empty()),
+            admin_token: self.admin_token.filter(|token| !token.is_empty()).map(Into::into),
+            public_url,
+            overrides: overrides.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect(),
+            proxy_hops: self.proxy_hops,
+            max_addresses: self.max_addresses,
+            store_timeout: self.store_timeout_ms.map(Duration::from_millis),
+            ..Config::new(self.database_url)
+        })
+    }
+}
+
+pub fn start_log(format: LogFormat) {
+    let filter =
+        EnvFilter::try_from_env("WEIR_LOG").unwrap_or_else(|_| EnvFilter::new("warn,weir=info,weir_control=info"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

@@ -1,0 +1,11 @@
+//! What every route stands on: connections, routing, bodies, credentials and errors.
+
+pub mod auth;
+pub mod body;
+pub mod extract;
+mod front;
+mod listen;
+pub mod peer;
+pub mod problem;
+
+pub use listen::serve;

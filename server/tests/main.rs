@@ -1,0 +1,6 @@
+//! Tests of the whole service, through its real port, on real databases. One binary, to link once.
+
+#[macro_use]
+mod support;
+
+mod service;

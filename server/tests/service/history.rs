@@ -1,0 +1,79 @@
+use serde_json::{Value, json};
+
+use crate::support::Weir;
+
+on_every_backend!(
+    steps_and_groups_sum_to_the_same_total,
+    old_history_is_thinned_but_keeps_its_totals,
+    huge_amounts_break_nothing
+);
+
+fn column(usage: &Value, name: &str) -> Vec<Value> {
+    usage["points"].as_array().unwrap().iter().map(|point| point[name].clone()).collect()
+}
+
+async fn steps_and_groups_sum_to_the_same_total(weir: Weir) {
+    weir.put("/v1/prices/demo%2Flarge", json!({"input_cost_per_token": 1e-3, "output_cost_per_token": "0.002"}))
+        .await
+        .ok();
+    for (client, tool, calls) in [("a", "search", 22), ("b", "recall", 3)] {
+        weir.allowed(calls, json!({"client": client, "tool": tool})).await;
+        let event = json!({"id": client, "client": client, "tool": tool, "model": "demo/large", "input_tokens": 100, "output_tokens": 50});
+        weir.report(event).await;
+        weir.clock.advance(3_600_000);
+    }
+    let billing = weir.as_role("billing").await;
+    for step in ["minute", "hour", "day"] {
+        for group in ["", "client", "key", "tool", "model"] {
+            let usage = billing.get(&format!("/v1/usage?step={step}&group_by={group}")).await.ok();
+            assert_eq!(
+                usage["total"],
+                json!({"calls": 23, "refused": 2, "tokens": 300, "usd": "0.4"}),
+                "{step} {group}"
+            );
+        }
+    }
+    let by_tool = billing.get("/v1/usage?step=day&group_by=tool").await.ok();
+    assert_eq!(
+        (column(&by_tool, "tool"), column(&by_tool, "calls")),
+        (vec![json!("recall"), json!("search")], vec![json!(3), json!(20)])
+    );
+    assert_eq!(
+        column(&billing.get("/v1/usage?client=b&step=hour").await.ok(), "time"),
+        [json!("2027-03-09T13:00:00Z")]
+    );
+    assert_eq!(billing.get("/v1/usage?to=2027-03-09T13:00:00Z").await.ok()["total"]["calls"], 20);
+    billing.get("/v1/usage?step=week").await.refused(400, "step");
+    billing.get("/v1/usage?from=03/09/2027").await.refused(400, "from");
+}
+
+async fn old_history_is_thinned_but_keeps_its_totals(weir: Weir) {
+    for caller in [json!({"ip": "203.0.113.7"}), json!({"ip": "2001:db8::1"}), json!({"client": "acme"})] {
+        weir.allowed(2, caller).await;
+    }
+    weir.control.fold().await.unwrap();
+    let clients = async |time, step| {
+        weir.at(time);
+        weir.control.prune().await.unwrap();
+        let usage = weir.get(&format!("/v1/usage?from=2027-03-09&group_by=client&step={step}")).await.ok();
+        (json!(column(&usage, "client")), usage["total"]["calls"].clone(), usage["kept_from"].is_string())
+    };
+    let all = json!(["acme", "ip:2001:db8::/64", "ip:203.0.113.7"]);
+    assert_eq!(clients("2027-03-10T12:00:00Z", "minute").await, (all.clone(), json!(6), false));
+    assert_eq!(clients("2027-03-12T12:00:00Z", "minute").await, (json!([]), json!(0), true));
+    assert_eq!(clients("2027-03-16T12:00:00Z", "hour").await, (all, json!(6), false));
+    assert_eq!(clients("2027-03-17T12:00:00Z", "hour").await, (json!(["acme", "ip:*"]), json!(6), false));
+    assert_eq!(clients("2028-03-17T12:00:00Z", "day").await, (json!(["acme", "ip:*"]), json!(6), false));
+    let rows: i64 = sqlx::query_scalar("SELECT COUNT(*) FROM usage WHERE series <> 2")
+        .fetch_one(weir.control.store().read())
+        .await
+        .unwrap();
+    assert_eq!(rows, 0);
+}
+
+async fn huge_amounts_break_nothing(weir: Weir) {
+    let event = |id: usize| json!({"id": id.to_string(), "client": format!("c{}", id % 3), "usd": 1_000_000});
+    assert_eq!(weir.report((0..10_000).map(event).collect()).await["accepted"], 10_000);
+    assert_eq!(weir.get("/v1/usage?group_by=client").await.ok()["total"]["usd"], "10000000000");
+    assert_eq!(weir.report(json!({"id": "x", "client": "c0", "usd": 1_000_001})).await["accepted"], 0);
+}

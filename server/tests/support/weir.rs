@@ -1,0 +1,78 @@
+//! The service in this process, on a real port, with a clock that the test moves.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use weir_control::{Clock, Config, Control};
+
+use super::{ADMIN_TOKEN, Api, Backend, Stores};
+
+/// When each test begins.
+pub const START: &str = "2027-03-09T12:00:00Z";
+
+/// Dereferences to its API, as an admin. No upkeep runs by itself: call it on `control`.
+pub struct Weir {
+    pub api: Api,
+    pub control: Control,
+    pub clock: Clock,
+    pub stores: Stores,
+    server: JoinHandle<()>,
+}
+
+impl Deref for Weir {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl Weir {
+    /// On SQLite.
+    pub async fn start() -> Self {
+        Self::on(Backend::Sqlite).await
+    }
+
+    pub async fn on(backend: Backend) -> Self {
+        Self::with(Stores::new(backend).await, |_| {}).await
+    }
+
+    pub async fn with(stores: Stores, configure: impl FnOnce(&mut Config)) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let mut config = Config {
+            redis_url: stores.redis_url.clone(),
+            admin_token: Some(ADMIN_TOKEN.into()),
+            public_url: url.parse().unwrap(),
+            // A busy test machine must not look like an outage.
+            store_timeout: Some(Duration::from_secs(30)),
+            clock: Clock::manual(START.parse().unwrap()),
+            upkeep: false,
+            ..Config::new(&stores.database_url)
+        };
+        configure(&mut config);
+        let clock = config.clock.clone();
+        let control = Control::open(config).await.unwrap();
+        let server = tokio::spawn(weir::http::serve(listener, control.clone()));
+        Self { api: Api::new(&url, ADMIN_TOKEN), control, clock, stores, server }
+    }
+
+    /// Sets the clock to an RFC 3339 time.
+    pub fn at(&self, time: &str) {
+        self.clock.set(time.parse().unwrap());
+    }
+
+    pub async fn stop(self) -> Stores {
+        self.control.begin_stopping();
+        self.server.await.unwrap();
+        self.stores
+    }
+
+    /// A new service on the same stores, clock and settings.
+    pub async fn restart(self) -> Self {
+        let old = self.control.config().clone();
+        Self::with(self.stop().await, |config| *config = Config { public_url: config.public_url.clone(), ..old }).await
+    }
+}
