@@ -1,5 +1,8 @@
 //! The command line.
 
+mod demo;
+mod exit;
+mod remote;
 mod serve;
 
 use std::process::ExitCode;
@@ -8,7 +11,7 @@ use clap::{Parser, Subcommand};
 
 /// Meters and limits the callers of an API or MCP server.
 #[derive(Parser)]
-#[command(name = "weir", version)]
+#[command(name = "weir", version, after_help = exit::HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -18,6 +21,8 @@ struct Cli {
 enum Command {
     /// Run the service and its dashboard
     Serve(serve::Args),
+    /// Run it on a throw-away database, with made-up history and live traffic
+    Demo(demo::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -25,16 +30,14 @@ pub fn main() -> ExitCode {
     weir_control::secrets::enable_tls();
     match runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(run(command))) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("weir: {error:#}");
-            ExitCode::FAILURE
-        }
+        Err(error) => exit::report(&error),
     }
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::run(args).await,
+        Command::Demo(args) => demo::run(args).await,
     }
 }
 

@@ -1,0 +1,174 @@
+//! The demo's past, written through the service's own operations on a clock that is moved by hand.
+
+use fastrand::Rng;
+use serde_json::json;
+use weir_control::keys::KeyRequest;
+use weir_control::settings::SettingsEdit;
+use weir_control::tokens::TokenRequest;
+use weir_control::{Actor, Clock, Config, Control, Intent, Role};
+use weir_engine::policy::{ClientEdit, PolicyFile, TokenRole};
+use weir_engine::values::{DAY_MS, HOUR_MS, MINUTE_MS, Meter, Period, Secret, from_json, from_value};
+use weir_engine::{Check, Event, Time, Usd};
+
+use super::cast::{CLIENTS, Part, SEARCH, TROUBLE_MS, VENUE, VENUE_PER_MINUTE, about, address};
+
+const DAYS: i64 = 40;
+const PAST_VENUE: &str = "198.51.100.7";
+
+/// What the live traffic needs.
+pub struct Secrets {
+    pub backend_token: Secret,
+    /// One for each of [`CLIENTS`].
+    pub keys: Vec<Secret>,
+}
+
+struct Past {
+    control: Control,
+    operator: Actor,
+    backend: Actor,
+    keys: Vec<Secret>,
+    random: Rng,
+    /// When the history ends.
+    present: Time,
+}
+
+/// Fills an empty database with the weeks up to now.
+pub async fn write(config: Config) -> anyhow::Result<Secrets> {
+    let present = config.clock.now().floor(MINUTE_MS);
+    let first = present.floor(DAY_MS) - DAYS * DAY_MS;
+    let control = Control::open(Config { clock: Clock::manual(first), upkeep: false, ..config }).await?;
+    let operator = Actor::new("demo", Role::Admin);
+    let Secrets { backend_token, keys } = set_up(&control, &operator).await?;
+    let backend = control.authenticate(backend_token.expose()).await?;
+    let mut past = Past { control, operator, backend, keys, random: Rng::with_seed(7), present };
+
+    let (conference, lapse) = (present.floor(DAY_MS) - 3 * DAY_MS + 9 * HOUR_MS, present.floor(DAY_MS) - DAY_MS);
+    past.pass_time(conference).await?;
+    past.hold_conference().await?;
+    past.pass_time(lapse).await?;
+    for client in CLIENTS.iter().filter(|client| client.part == Part::Suspended) {
+        let edit = ClientEdit { suspended: Some(true), ..ClientEdit::default() };
+        past.control.patch_client(&past.operator, &Intent::because("Invoice 60 days overdue"), client.id, edit).await?;
+    }
+    past.pass_time(present).await?;
+    past.use_up_quotas().await?;
+    past.control.fold().await?;
+    past.control.close().await;
+    Ok(Secrets { backend_token, keys: past.keys })
+}
+
+async fn set_up(control: &Control, operator: &Actor) -> anyhow::Result<Secrets> {
+    let intent = Intent::because("Launch");
+    let mut policy: PolicyFile = from_json(include_bytes!("policy.json"))?;
+    policy.clients.extend(CLIENTS.iter().map(|client| {
+        (
+            client.id.into(),
+            ClientEdit { name: Some(client.name.into()), tier: Some(client.tier.into()), suspended: None },
+        )
+    }));
+    control.apply_policy(operator, &intent, policy).await?;
+    let budget = SettingsEdit { daily_budget_usd: Some(Some(Usd::dollars(600))), ..SettingsEdit::default() };
+    control.edit_settings(operator, &intent, budget).await?;
+    let mut keys = Vec::new();
+    for client in &CLIENTS {
+        let request = KeyRequest { name: "production".into(), ..KeyRequest::default() };
+        keys.extend(control.add_key(operator, &intent, client.id, request).await?.value.key);
+    }
+    let request = TokenRequest { name: "api-gateway".into(), role: TokenRole::Backend, observe: false };
+    let token = control.make_token(operator, &intent, request).await?.value.token;
+    Ok(Secrets { backend_token: token.expect("a new token is shown"), keys })
+}
+
+impl Past {
+    /// Reports everyone's usage up to `until`, in steps as fine as the charts of that age are.
+    async fn pass_time(&mut self, until: Time) -> anyhow::Result<()> {
+        let (mut at, mut events) = (self.control.now(), Vec::new());
+        while at < until {
+            let step = if self.present - at > 7 * HOUR_MS { HOUR_MS } else { MINUTE_MS };
+            self.add_step(at, step, &mut events);
+            at = at + step;
+            // An event may be a week late, and fewer batches are quicker.
+            if at >= until || at - self.control.now() >= 5 * DAY_MS {
+                self.control.config().clock.set(at);
+                self.report(std::mem::take(&mut events)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_step(&mut self, at: Time, step: i64, events: &mut Vec<Event>) {
+        let (minutes, in_trouble) = ((step / MINUTE_MS) as f64, self.present - at <= TROUBLE_MS);
+        for (client, key) in CLIENTS.iter().zip(&self.keys) {
+            let (per_minute, mut tools) = client.habit(at + step / 3, in_trouble);
+            // One tool a minute is enough, once a chart has summed them.
+            if step == MINUTE_MS {
+                tools = std::slice::from_ref(&tools[self.random.usize(..tools.len())]);
+            }
+            let is_refused = (client.part == Part::AtItsCap && in_trouble)
+                || self.control.policy().client(client.id).is_some_and(|client| client.suspended);
+            for tool in tools {
+                let count = about(per_minute * minutes / tools.len() as f64, &mut self.random);
+                let (calls, refused) = if is_refused { (0, count) } else { (count, self.random.u64(..=count / 40)) };
+                events.extend((count > 0).then(|| Event {
+                    time: Some(at),
+                    key: Some(key.clone()),
+                    ip: address(client.ip),
+                    calls: Some(calls),
+                    refused: Some(refused),
+                    ..tool.usage(calls, &mut self.random)
+                }));
+            }
+        }
+        if in_trouble {
+            let tried = about(VENUE_PER_MINUTE, &mut self.random);
+            events.push(Event { refused: Some(tried.saturating_sub(600)), ..crowd(VENUE, at, tried.min(600)) });
+        }
+    }
+
+    /// A day on which a lift let a crowd through.
+    async fn hold_conference(&mut self) -> anyhow::Result<()> {
+        let ends = self.control.now() + 8 * HOUR_MS;
+        let lift = json!({"networks": ["198.51.100.0/28"], "limits": {"second": 200}, "ends": ends, "note": "Developer conference, hall B"});
+        self.control.grant_lift(&self.operator, &Intent::default(), from_value(lift)?).await?;
+        let check = Check { ip: address(PAST_VENUE), tool: Some(SEARCH.name.into()), ..Check::default() };
+        while self.control.now() < ends {
+            let (at, burst) = (self.control.now(), Check { units: Some(150), ..check.clone() });
+            self.control.check(&self.backend, &burst).await?;
+            let calls = about(9000.0, &mut self.random);
+            self.pass_time(at + HOUR_MS).await?;
+            self.report(vec![crowd(PAST_VENUE, at, calls)]).await?;
+        }
+        Ok(())
+    }
+
+    /// Whatever the day of the month, the free key has just reached its cap.
+    async fn use_up_quotas(&mut self) -> anyhow::Result<()> {
+        let time = (self.present - TROUBLE_MS).max(Period::Month.start(self.present));
+        for (client, key) in CLIENTS.iter().zip(self.keys.clone()).filter(|(client, _)| client.part == Part::AtItsCap) {
+            let status = self.control.standing(&self.operator, client.id).await?;
+            let left = status
+                .limits
+                .iter()
+                .filter_map(|limit| limit.remaining.of(Meter::Calls).ok().filter(|_| limit.name == "month"));
+            let event = Event {
+                time: Some(time),
+                key: Some(key),
+                calls: Some(left.sum()),
+                ..SEARCH.usage(0, &mut self.random)
+            };
+            self.report(vec![event]).await?;
+        }
+        Ok(())
+    }
+
+    async fn report(&mut self, events: Vec<Event>) -> anyhow::Result<()> {
+        let named = events.into_iter().map(|event| Ok(Event { id: self.random.u64(..).to_string(), ..event }));
+        let receipt = self.control.report(&self.backend, named.collect()).await?;
+        anyhow::ensure!(receipt.rejected.is_empty(), "the demo's history was refused: {:?}", receipt.rejected[0]);
+        Ok(())
+    }
+}
+
+fn crowd(ip: &str, at: Time, calls: u64) -> Event {
+    Event { time: Some(at), ip: address(ip), tool: Some(SEARCH.name.into()), calls: Some(calls), ..Event::default() }
+}

@@ -1,0 +1,56 @@
+//! Exit codes, so that a script can tell one kind of failure from another.
+
+use std::process::ExitCode;
+
+use weir_control::Error;
+use weir_engine::Invalid;
+
+pub const HELP: &str = "Exit codes:
+  0  done
+  1  any other failure
+  2  the command line is wrong
+  3  the input was refused, and nothing was changed
+  4  the token is missing, wrong or not allowed to do this
+  5  there is no such thing
+  6  the server is out of reach or busy; try again";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Exit {
+    Failed = 1,
+    Refused = 3,
+    Denied = 4,
+    NotFound = 5,
+    Unavailable = 6,
+}
+
+/// An error that knows its exit code.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Failure {
+    exit: Exit,
+    message: String,
+}
+
+impl Exit {
+    pub fn because(self, message: impl Into<String>) -> anyhow::Error {
+        Failure { exit: self, message: message.into() }.into()
+    }
+
+    fn of(cause: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        match (cause.downcast_ref::<Failure>(), cause.downcast_ref::<Error>()) {
+            (Some(failure), _) => Some(failure.exit),
+            (_, Some(Error::Invalid(_) | Error::Conflict(_))) => Some(Self::Refused),
+            _ => cause.is::<Invalid>().then_some(Self::Refused),
+        }
+    }
+}
+
+/// Says what went wrong, and gives the code to exit with.
+pub fn report(error: &anyhow::Error) -> ExitCode {
+    // Whoever was reading, such as `head`, has seen enough.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("weir: {error:#}");
+    ExitCode::from(error.chain().find_map(Exit::of).unwrap_or(Exit::Failed) as u8)
+}

@@ -1,0 +1,74 @@
+//! Calls to a running server.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
+use url::{Host, Url};
+use weir_engine::values::Secret;
+
+use super::exit::Exit;
+use crate::http::problem::Problem;
+
+const CONNECT_WAIT: Duration = Duration::from_secs(10);
+/// Long enough for the largest import.
+const ANSWER_WAIT: Duration = Duration::from_secs(300);
+
+pub struct Remote {
+    /// With no slash at the end.
+    url: String,
+    token: Secret,
+    http: reqwest::Client,
+}
+
+impl Remote {
+    pub fn new(url: &Url, token: Secret) -> anyhow::Result<Self> {
+        let mut http = reqwest::Client::builder().connect_timeout(CONNECT_WAIT).timeout(ANSWER_WAIT);
+        // A redirect would turn a write into a read, and report success.
+        http = http.redirect(reqwest::redirect::Policy::none());
+        if url.scheme() == "http" {
+            http = http.tls_certs_only([]);
+        }
+        if is_this_machine(url) {
+            http = http.no_proxy();
+        }
+        Ok(Self { url: url.as_str().trim_end_matches('/').into(), token, http: http.build()? })
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(self.token.expose())
+    }
+
+    pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
+        let unreachable = |cause: reqwest::Error| {
+            let cause = anyhow::Error::from(cause);
+            Exit::Unavailable.because(format!("no answer from {} (WEIR_URL): {}", self.url, cause.root_cause()))
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
+        let not_weir = || format!("{} answered {status}, and not as Weir does; check WEIR_URL", self.url);
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(|_| Exit::Failed.because(not_weir()));
+        }
+        let detail = serde_json::from_slice::<Problem>(&body).map(|problem| problem.detail);
+        Err(match (status, detail) {
+            (status, detail) if matches!(status.as_u16(), 429 | 502..=504) => {
+                Exit::Unavailable.because(detail.unwrap_or_else(|_| format!("{} answered {status}", self.url)))
+            }
+            (_, Err(_)) => Exit::Failed.because(not_weir()),
+            (StatusCode::UNAUTHORIZED, _) => Exit::Denied.because("the server does not know this token (WEIR_TOKEN)"),
+            (StatusCode::FORBIDDEN, Ok(detail)) => Exit::Denied.because(detail),
+            (StatusCode::NOT_FOUND, Ok(detail)) => Exit::NotFound.because(detail),
+            (status, Ok(detail)) if status.is_client_error() => Exit::Refused.because(detail),
+            (_, Ok(detail)) => Exit::Failed.because(detail),
+        })
+    }
+}
+
+fn is_this_machine(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
+}
