@@ -52,20 +52,22 @@ pub struct AuditQuery {
     pub limit: Option<usize>,
 }
 
+pub(crate) async fn record(writer: &mut Writer, now: Time, actor: &Actor, acts: &[Act]) -> Result<()> {
+    let last = bump(writer, "revision", acts.len() as i64).await?;
+    let numbered: Vec<(i64, &Act)> = (last + 1 - acts.len() as i64..).zip(acts).collect();
+    let head = "INSERT INTO audit (id, at, actor, action, kind, target, before_json, after_json, reason, review_json)";
+    let insert = writer.insert(head, "", &numbered, |row, (id, act)| {
+        row.value(*id).value(now.0).value(actor.name.as_str()).value(act.action.as_str()).value(act.kind.as_str());
+        row.value(act.target.as_str()).value(act.before.to_string()).value(act.after.to_string());
+        row.value(act.reason.as_str()).value(serde_json::json!(act.cost_review).to_string());
+    });
+    insert.await.map(drop)
+}
+
 impl Control {
     /// Adds to the audit log, in the transaction that makes the change.
     pub(crate) async fn audit(&self, writer: &mut Writer, actor: &Actor, acts: &[Act]) -> Result<()> {
-        let last = bump(writer, "revision", acts.len() as i64).await?;
-        let numbered: Vec<(i64, &Act)> = (last + 1 - acts.len() as i64..).zip(acts).collect();
-        let head =
-            "INSERT INTO audit (id, at, actor, action, kind, target, before_json, after_json, reason, review_json)";
-        let now = self.now();
-        let insert = writer.insert(head, "", &numbered, |row, (id, act)| {
-            row.value(*id).value(now.0).value(actor.name.as_str()).value(act.action.as_str()).value(act.kind.as_str());
-            row.value(act.target.as_str()).value(act.before.to_string()).value(act.after.to_string());
-            row.value(act.reason.as_str()).value(serde_json::json!(act.cost_review).to_string());
-        });
-        insert.await.map(drop)
+        record(writer, self.now(), actor, acts).await
     }
 
     /// Newest first.

@@ -18,6 +18,7 @@ mod journal;
 pub mod keys;
 pub mod lifts;
 pub mod live;
+pub mod operators;
 pub mod page;
 pub mod policy;
 pub mod prices;

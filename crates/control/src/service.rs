@@ -16,6 +16,7 @@ use crate::events::{Intake, write_events};
 use crate::fleet::Fleet;
 use crate::journal::{Folder, Follower, Queue, write_checks};
 use crate::live::Live;
+use crate::operators::Hasher;
 use crate::secrets::random_id;
 use crate::store::{Store, Tenancy};
 use crate::tokens::TokenUses;
@@ -39,6 +40,7 @@ pub struct State {
     pub(crate) store_timeout: Duration,
     pub(crate) admin_token: Option<Hash>,
     pub(crate) token_uses: TokenUses,
+    pub(crate) hasher: Hasher,
 
     pub(crate) policy: RwLock<Policy>,
     /// The last stored change that `policy` holds.
@@ -100,6 +102,7 @@ impl Control {
             store,
             admin_token: config.admin_token.as_ref().map(Secret::hash),
             token_uses: TokenUses::default(),
+            hasher: Hasher::default(),
             policy: RwLock::default(),
             revision: watch::Sender::new(0),
             policy_sync: Coalesced::default(),

@@ -8,7 +8,9 @@ mod events;
 mod health;
 mod lifts;
 mod live;
+mod operators;
 mod policy;
+mod session;
 mod tiers;
 mod tokens;
 mod usage;
@@ -32,7 +34,9 @@ pub fn routes() -> Routes {
         health::routes(),
         lifts::routes(),
         live::routes(),
+        operators::routes(),
         policy::routes(),
+        session::routes(),
         tiers::routes(),
         tokens::routes(),
         usage::routes(),

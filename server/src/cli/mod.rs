@@ -2,6 +2,7 @@
 
 mod demo;
 mod exit;
+mod operator;
 mod remote;
 mod serve;
 
@@ -23,6 +24,9 @@ enum Command {
     Serve(serve::Args),
     /// Run it on a throw-away database, with made-up history and live traffic
     Demo(demo::Args),
+    /// Get an operator back in
+    #[command(subcommand)]
+    Operator(operator::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -38,6 +42,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::run(args).await,
         Command::Demo(args) => demo::run(args).await,
+        Command::Operator(command) => operator::run(command).await,
     }
 }
 

@@ -54,6 +54,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     start_log(args.log_format);
     let listener = bind(&args.listen).await?;
     let control = Control::open(args.into_config(listener.local_addr()?)?).await?;
+    if let Some(link) = control.make_setup_link().await? {
+        println!("Set up the first operator at {}", link.url.expose());
+    }
     serve_until_signal(listener, control).await
 }
 

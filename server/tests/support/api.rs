@@ -9,6 +9,7 @@ pub struct Api {
     pub url: String,
     pub token: String,
     pub http: reqwest::Client,
+    headers: HeaderMap,
 }
 
 #[derive(Debug)]
@@ -48,16 +49,23 @@ impl Api {
         weir_control::secrets::enable_tls();
         // Plain HTTP only: loading the system's certificates would slow every test.
         let http = reqwest::Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
-        Self { url: url.into(), token: token.into(), http: http.build().unwrap() }
+        Self { url: url.into(), token: token.into(), http: http.build().unwrap(), headers: HeaderMap::new() }
     }
 
     pub fn with_token(&self, token: &str) -> Self {
         Self { token: token.into(), ..self.clone() }
     }
 
+    /// The same API, with this header on every request.
+    pub fn with_header(&self, name: &'static str, value: &str) -> Self {
+        let mut api = self.clone();
+        api.headers.insert(name, value.parse().unwrap());
+        api
+    }
+
     /// With no `Authorization` header if the token is empty.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.http.request(method, format!("{}{path}", self.url));
+        let request = self.http.request(method, format!("{}{path}", self.url)).headers(self.headers.clone());
         if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
     }
 

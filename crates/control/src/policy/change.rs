@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Revision, store};
 use crate::audit::Act;
-use crate::store::bump;
+use crate::store::{Writer, bump};
 use crate::{Actor, Control, Error, Result};
 
 /// An answer lists this many changes at most; the audit log has them all.
@@ -80,7 +80,11 @@ impl Control {
         action: &str,
         plan: impl FnOnce(&Policy, Time) -> Result<(Vec<Entry>, T)>,
     ) -> Result<Written<T>> {
-        let reason = intent.reason()?;
+        self.finish_change(self.begin_change().await?, actor, intent, action, plan).await
+    }
+
+    /// A transaction behind which every other change waits, with this node's policy up to date.
+    pub(crate) async fn begin_change(&self) -> Result<Writer> {
         if self.fleet.is_some() {
             // Another node may have just met the client that this change is about.
             self.follow().await?;
@@ -88,7 +92,19 @@ impl Control {
         let mut writer = self.store.write().await?;
         bump(&mut writer, "revision", 0).await?;
         self.catch_up(&mut writer).await?;
+        Ok(writer)
+    }
 
+    /// The rest of [`Self::change`]. What the caller wrote commits with the entries, or not at all.
+    pub(crate) async fn finish_change<T>(
+        &self,
+        mut writer: Writer,
+        actor: &Actor,
+        intent: &Intent,
+        action: &str,
+        plan: impl FnOnce(&Policy, Time) -> Result<(Vec<Entry>, T)>,
+    ) -> Result<Written<T>> {
+        let reason = intent.reason()?;
         let (entries, mut changes, value) = {
             let policy = self.policy();
             let (planned, value) = plan(&policy, self.now())?;
@@ -102,7 +118,7 @@ impl Control {
             (entries, changes, value)
         };
 
-        if !intent.dry_run && !entries.is_empty() {
+        if !intent.dry_run {
             let reviews: Vec<CostReview> =
                 changes.iter().filter_map(|diff| diff.cost_review.clone()).take(MAX_LISTED).collect();
             if !reviews.is_empty() && reason.is_empty() {
@@ -125,6 +141,17 @@ impl Control {
         let changed = changes.len();
         changes.truncate(MAX_LISTED);
         Ok(Written { value, dry_run: intent.dry_run, changed, changes })
+    }
+
+    /// Audits and commits a write to a table other than the policy's; a dry run is rolled back.
+    pub(crate) async fn conclude(&self, mut writer: Writer, actor: &Actor, intent: &Intent, act: Act) -> Result<()> {
+        let act = Act { reason: intent.reason()?.to_owned(), ..act };
+        if intent.dry_run {
+            return Ok(());
+        }
+        self.audit(&mut writer, actor, &[act]).await?;
+        writer.commit().await?;
+        self.store.sync().await
     }
 }
 

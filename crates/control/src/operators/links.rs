@@ -1,0 +1,209 @@
+//! One-time links: first set-up, joining or recovering an account, and the demo's sign-in.
+
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
+use weir_engine::policy::{Entry, Settings};
+use weir_engine::values::{DAY_MS, Ip, Secret};
+use weir_engine::{Time, Usd};
+
+use super::{By, NewSession, Operator, accounts, add, everyone, find, passwords, sessions};
+use crate::secrets::new_secret;
+use crate::store::{Store, Tenancy};
+use crate::{Actor, Config, Control, Error, Intent, Result, Role, audit};
+
+const LINK_MS: i64 = 3 * DAY_MS;
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct Link {
+    pub url: Secret,
+    pub expires: Time,
+}
+
+#[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Setup {
+    /// From the set-up link.
+    pub token: Secret,
+    pub name: String,
+    pub password: Secret,
+    /// The service-wide budget.
+    pub daily_budget_usd: Option<Usd>,
+}
+
+#[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Join {
+    /// From an invitation or recovery link.
+    pub token: Secret,
+    pub password: Secret,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Setup,
+    Join,
+    Enter,
+}
+
+impl Purpose {
+    /// Where the link leads, which is also its name in the store.
+    fn path(self) -> &'static str {
+        match self {
+            Self::Setup => "/setup",
+            Self::Join => "/join",
+            Self::Enter => "/v1/enter",
+        }
+    }
+
+    fn gone(self) -> Error {
+        let cure = match self {
+            Self::Setup => "sign in or, if nobody has set Weir up yet, restart it for a new link",
+            Self::Join => "ask an admin for a new one",
+            Self::Enter => "start the demo again for a new one",
+        };
+        Error::Gone(format!("this link has been used, has expired or is incomplete; {cure}"))
+    }
+}
+
+/// A link replaces its operator's earlier ones. Set-up links stand side by side, since each node prints its own.
+pub(super) async fn make(
+    connection: &mut AnyConnection,
+    config: &Config,
+    purpose: Purpose,
+    operator: i64,
+    maker: &Actor,
+) -> Result<Link> {
+    let (now, token) = (config.clock.now(), new_secret(""));
+    let prune = sqlx::query("DELETE FROM links WHERE expires <= $1 OR (operator = $2 AND operator <> 0)");
+    prune.bind(now.0).bind(operator).execute(&mut *connection).await?;
+    let expires = now + LINK_MS;
+    let insert =
+        sqlx::query("INSERT INTO links (sha256, purpose, operator, maker, expires) VALUES ($1, $2, $3, $4, $5)");
+    let insert = insert.bind(token.hash().to_string()).bind(purpose.path()).bind(operator).bind(maker.name.as_str());
+    insert.bind(expires.0).execute(connection).await?;
+    Ok(Link { url: config.link(&format!("{}?token={}", purpose.path(), token.expose())).into(), expires })
+}
+
+/// The operator that a working link is for.
+async fn follow(connection: &mut AnyConnection, purpose: Purpose, token: &Secret, now: Time) -> Result<i64> {
+    let select = sqlx::query_scalar("SELECT operator FROM links WHERE sha256 = $1 AND purpose = $2 AND expires > $3");
+    let select = select.bind(token.hash().to_string()).bind(purpose.path()).bind(now.0);
+    select.fetch_optional(connection).await?.ok_or_else(|| purpose.gone())
+}
+
+async fn follow_setup(connection: &mut AnyConnection, token: &Secret, now: Time) -> Result<()> {
+    follow(connection, Purpose::Setup, token, now).await?;
+    if has_admin(connection).await? { Err(Purpose::Setup.gone()) } else { Ok(()) }
+}
+
+async fn has_admin(connection: &mut AnyConnection) -> Result<bool> {
+    Ok(everyone(connection).await?.iter().any(Operator::is_admin))
+}
+
+/// A link at which the named operator chooses a new password. It works beside a running server.
+pub async fn recover(config: &Config, name: &str) -> Result<Link> {
+    let store = Store::open(&config.database_url, Tenancy::Visitor).await?;
+    let write = async {
+        let mut writer = store.write().await?;
+        let Some(account) = accounts(&mut writer, By::Name(name)).await?.pop() else {
+            let names: Vec<String> = everyone(&mut writer).await?.into_iter().map(|operator| operator.name).collect();
+            let known = match names.is_empty() {
+                true => "there are none yet, and `weir serve` prints a set-up link".to_owned(),
+                false => format!("there are: {}", names.join(", ")),
+            };
+            return Err(Error::invalid("name", format!("no operator is called that; {known}")));
+        };
+        let actor = Actor::new("command line", Role::Admin);
+        audit::record(&mut writer, config.clock.now(), &actor, &[account.operator.act("operator.link_made")]).await?;
+        let link = make(&mut writer, config, Purpose::Join, account.operator.id, &actor).await?;
+        writer.commit().await?;
+        Ok(link)
+    };
+    let link = write.await;
+    store.close().await;
+    link
+}
+
+impl Control {
+    /// Whether no admin can sign in yet.
+    pub async fn needs_setup(&self) -> Result<bool> {
+        Ok(!has_admin(&mut *self.store.read().acquire().await?).await?)
+    }
+
+    /// `None` once there is an admin.
+    pub async fn make_setup_link(&self) -> Result<Option<Link>> {
+        if !self.needs_setup().await? {
+            return Ok(None);
+        }
+        let mut writer = self.begin_change().await?;
+        let link = make(&mut writer, self.config(), Purpose::Setup, 0, &Actor::system()).await?;
+        writer.commit().await?;
+        Ok(Some(link))
+    }
+
+    /// Fails with [`Error::Gone`] unless the link would work. It does not use the link up.
+    pub async fn check_setup_link(&self, token: &Secret) -> Result<()> {
+        follow_setup(&mut *self.store.read().acquire().await?, token, self.now()).await
+    }
+
+    /// Makes the first admin, and signs them in.
+    pub async fn set_up(&self, setup: Setup, from: Ip) -> Result<NewSession> {
+        self.check_setup_link(&setup.token).await?;
+        let hash = self.hasher.hash(setup.password).await?;
+        let (mut writer, now) = (self.begin_change().await?, self.now());
+        follow_setup(&mut writer, &setup.token, now).await?;
+        sessions::shut_out(&mut writer, 0).await?;
+        let operator = add(&mut writer, &setup.name, Role::Admin, now).await?;
+        passwords::set(&mut writer, operator.id, &hash).await?;
+        let (new, act) = sessions::begin(&mut writer, operator, from, now, "operator.set_up").await?;
+        let actor = new.session.actor();
+        self.audit(&mut writer, &actor, &[act]).await?;
+        self.finish_change(writer, &actor, &Intent::because("first set-up"), "settings.saved", |policy, _| {
+            let daily_budget_usd = setup.daily_budget_usd.or(policy.settings().daily_budget_usd);
+            Ok((vec![Entry::settings(Settings { daily_budget_usd, ..policy.settings().clone() })], ()))
+        })
+        .await?;
+        Ok(new)
+    }
+
+    /// Whom an invitation or recovery link is for; `joined` tells which it is. It does not use the link up.
+    pub async fn joiner(&self, token: &Secret) -> Result<Operator> {
+        let mut connection = self.store.read().acquire().await?;
+        let id = follow(&mut connection, Purpose::Join, token, self.now()).await?;
+        Ok(find(&mut connection, id).await?.operator)
+    }
+
+    /// Sets the password of a link's operator, and signs them in.
+    pub async fn join(&self, join: Join, from: Ip) -> Result<NewSession> {
+        self.joiner(&join.token).await?;
+        let hash = self.hasher.hash(join.password).await?;
+        let mut writer = self.begin_change().await?;
+        let id = follow(&mut writer, Purpose::Join, &join.token, self.now()).await?;
+        let operator = find(&mut writer, id).await?.operator;
+        passwords::set(&mut writer, id, &hash).await?;
+        let action = if operator.joined { "operator.recovered" } else { "operator.joined" };
+        self.admit(writer, operator, from, action).await
+    }
+
+    /// For `weir demo`: adds an admin whose password nobody knows, and gives a link that signs them in once.
+    pub async fn make_sign_in_link(&self, name: &str) -> Result<Link> {
+        let hash = self.hasher.hash(new_secret("")).await?;
+        let (mut writer, actor) = (self.begin_change().await?, Actor::system());
+        let operator = add(&mut writer, name, Role::Admin, self.now()).await?;
+        passwords::set(&mut writer, operator.id, &hash).await?;
+        let link = make(&mut writer, self.config(), Purpose::Enter, operator.id, &actor).await?;
+        self.conclude(writer, &actor, &Intent::default(), operator.act("operator.link_made")).await?;
+        Ok(link)
+    }
+
+    /// Uses up a link from [`Self::make_sign_in_link`].
+    pub async fn enter(&self, token: &Secret, from: Ip) -> Result<NewSession> {
+        // Strangers' guesses cost a read, not a turn at writing.
+        follow(&mut *self.store.read().acquire().await?, Purpose::Enter, token, self.now()).await?;
+        let mut writer = self.begin_change().await?;
+        let id = follow(&mut writer, Purpose::Enter, token, self.now()).await?;
+        sessions::shut_out(&mut writer, id).await?;
+        let operator = find(&mut writer, id).await?.operator;
+        self.admit(writer, operator, from, "operator.signed_in").await
+    }
+}

@@ -1,0 +1,108 @@
+//! Signing in and out. These routes set the session's cookie.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Redirect, Response};
+use utoipa_axum::routes;
+use weir_control::Control;
+use weir_control::operators::{Join, NewSession, PasswordChange, Session, Setup, SignIn};
+use weir_control::policy::Done;
+use weir_engine::values::Secret;
+
+use super::{Routes, Service};
+use crate::http::auth::{SameOrigin, SignedIn, session_cookie};
+use crate::http::extract::{Body, Query};
+use crate::http::peer::Peer;
+use crate::http::problem::Problem;
+
+type Reply = Result<Response, Problem>;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(get_session, sign_in, sign_out))
+        .routes(routes!(change_password))
+        .routes(routes!(set_up))
+        .routes(routes!(join))
+        .routes(routes!(enter))
+}
+
+fn welcome(control: &Control, headers: &HeaderMap, new: NewSession) -> Response {
+    (session_cookie(control, headers, Some(&new.secret)), Json(new.session)).into_response()
+}
+
+/// Read who is signed in
+#[utoipa::path(get, path = "/v1/session", tag = "operators", responses((status = 200, body = Session)))]
+async fn get_session(SignedIn(session): SignedIn) -> Json<Session> {
+    Json(session)
+}
+
+/// Sign in
+#[utoipa::path(post, path = "/v1/session", tag = "operators", request_body = SignIn, responses((status = 200, body = Session)))]
+async fn sign_in(
+    State(control): Service,
+    _: SameOrigin,
+    Peer(from): Peer,
+    headers: HeaderMap,
+    Body(given): Body<SignIn>,
+) -> Reply {
+    Ok(welcome(&control, &headers, control.sign_in(given, from).await?))
+}
+
+/// Sign out
+#[utoipa::path(delete, path = "/v1/session", tag = "operators", responses((status = 200, body = Done)))]
+async fn sign_out(State(control): Service, SignedIn(session): SignedIn, headers: HeaderMap) -> Reply {
+    control.sign_out(&session).await?;
+    Ok((session_cookie(&control, &headers, None), Json(Done {})).into_response())
+}
+
+/// Change one's own password, which ends one's other sessions
+#[utoipa::path(post, path = "/v1/session/password", tag = "operators", request_body = PasswordChange, responses((status = 200, body = Session)))]
+async fn change_password(
+    State(control): Service,
+    SignedIn(session): SignedIn,
+    Peer(from): Peer,
+    headers: HeaderMap,
+    Body(change): Body<PasswordChange>,
+) -> Reply {
+    Ok(welcome(&control, &headers, control.change_password(&session, change, from).await?))
+}
+
+/// Make the first admin, with the link that `weir serve` printed
+#[utoipa::path(post, path = "/v1/setup", tag = "operators", request_body = Setup, responses((status = 200, body = Session)))]
+async fn set_up(
+    State(control): Service,
+    _: SameOrigin,
+    Peer(from): Peer,
+    headers: HeaderMap,
+    Body(setup): Body<Setup>,
+) -> Reply {
+    Ok(welcome(&control, &headers, control.set_up(setup, from).await?))
+}
+
+/// Choose a password, with an invitation or recovery link
+#[utoipa::path(post, path = "/v1/join", tag = "operators", request_body = Join, responses((status = 200, body = Session)))]
+async fn join(
+    State(control): Service,
+    _: SameOrigin,
+    Peer(from): Peer,
+    headers: HeaderMap,
+    Body(join): Body<Join>,
+) -> Reply {
+    Ok(welcome(&control, &headers, control.join(join, from).await?))
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct LinkQuery {
+    /// From the link.
+    pub token: Secret,
+}
+
+/// Sign in with the link that `weir demo` printed
+#[utoipa::path(get, path = "/v1/enter", tag = "operators", params(LinkQuery), responses((status = 303, description = "On to the dashboard")))]
+async fn enter(State(control): Service, Peer(from): Peer, headers: HeaderMap, Query(link): Query<LinkQuery>) -> Reply {
+    let new = control.enter(&link.token, from).await?;
+    let home = Redirect::to(&format!("{}/", control.config().base_path()));
+    Ok((session_cookie(&control, &headers, Some(&new.secret)), home).into_response())
+}

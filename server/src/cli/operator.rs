@@ -1,0 +1,31 @@
+//! `weir operator`.
+
+use url::Url;
+use weir_control::{Config, operators};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a one-time link at which an operator chooses a new password; the server may be running
+    Recover {
+        /// The operator's name
+        name: String,
+        /// The server's database
+        #[arg(long, env = "WEIR_DATABASE_URL", default_value = "sqlite://weir.db", hide_env_values = true)]
+        database_url: String,
+        /// Where browsers reach Weir [default: http://<listen>]
+        #[arg(long, env = "WEIR_PUBLIC_URL")]
+        public_url: Option<Url>,
+        /// The server's address
+        #[arg(long, env = "WEIR_LISTEN", default_value = "127.0.0.1:3000")]
+        listen: String,
+    },
+}
+
+pub async fn run(Command::Recover { name, database_url, public_url, listen }: Command) -> anyhow::Result<()> {
+    let local = listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "127.0.0.1:");
+    let public_url = public_url.map_or_else(|| Url::parse(&format!("http://{local}")), Ok)?;
+    let link = operators::recover(&Config { public_url, ..Config::new(database_url) }, &name).await?;
+    eprintln!("This link works once, until {}:", link.expires.floor(1000));
+    println!("{}", link.url.expose());
+    Ok(())
+}
