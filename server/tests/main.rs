@@ -3,5 +3,6 @@
 #[macro_use]
 mod support;
 
+mod doors;
 mod office;
 mod service;

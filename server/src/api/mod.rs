@@ -10,6 +10,7 @@ mod lifts;
 mod live;
 mod operators;
 mod policy;
+pub mod proxies;
 mod session;
 mod tiers;
 mod tokens;
@@ -37,6 +38,7 @@ pub fn routes() -> Routes {
         operators::routes(),
         policy::routes(),
         session::routes(),
+        proxies::routes(),
         tiers::routes(),
         tokens::routes(),
         usage::routes(),

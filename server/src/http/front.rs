@@ -13,8 +13,12 @@ use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
 use weir_control::Control;
 
+use super::failures::{self, note};
 use super::problem::Problem;
 use crate::api;
+use crate::api::proxies::{envoy, forward_auth};
+
+const CHECK: &str = "/v1/check";
 
 pub struct Front {
     pub control: Control,
@@ -29,6 +33,7 @@ impl Front {
             .method_not_allowed_fallback(async || {
                 Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take this method")
             })
+            .layer(axum::middleware::from_fn(failures::watch))
             .layer(SetResponseHeaderLayer::if_not_present(CACHE_CONTROL, HeaderValue::from_static("no-store")))
             .layer(SetResponseHeaderLayer::overriding(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")));
         Self { control, router }
@@ -38,8 +43,20 @@ impl Front {
         if let Some(uri) = without_base(request.uri(), self.control.config().base_path()) {
             *request.uri_mut() = uri;
         }
-        if request.method() == Method::POST && request.uri().path() == "/v1/check" {
-            return api::checks::answer(&self.control, request).await.into_response();
+        let (control, is_post) = (&self.control, request.method() == Method::POST);
+        match request.uri().path() {
+            CHECK if is_post => {
+                return api::checks::answer(control, request).await.map_err(|it| note(CHECK, it)).into_response();
+            }
+            forward_auth::PATH => {
+                let answer = forward_auth::answer(control, request.into_parts().0).await;
+                return answer.map_err(|it| note(forward_auth::PATH, it)).into_response();
+            }
+            envoy::PATH if is_post => {
+                let answer = envoy::answer(control, request).await;
+                return answer.unwrap_or_else(|it| envoy::failure(note(envoy::PATH, it)));
+            }
+            _ => {}
         }
         request.extensions_mut().insert(ConnectInfo(peer));
         self.router.clone().oneshot(request.map(Body::new)).await.into_response()

@@ -3,6 +3,7 @@
 pub mod auth;
 pub mod body;
 pub mod extract;
+mod failures;
 mod front;
 mod listen;
 pub mod peer;

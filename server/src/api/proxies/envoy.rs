@@ -1,0 +1,178 @@
+//! Envoy's `RateLimitService` v3. Its one unary call is framed here, which spares it tonic's buffers and boxes.
+
+use std::convert::Infallible;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue};
+use axum::response::Response;
+use bytes::{Buf, BufMut, Bytes};
+use envoy_types::pb::envoy::config::core::v3::HeaderValue as Header;
+use envoy_types::pb::envoy::service::ratelimit::v3::RateLimitResponse;
+use envoy_types::pb::envoy::service::ratelimit::v3::rate_limit_response::{Code, DescriptorStatus};
+use envoy_types::pb::google::protobuf::value::Kind;
+use envoy_types::pb::google::protobuf::{Struct, Value};
+use http_body_util::StreamBody;
+use hyper::body::{Frame, Incoming};
+use prost::Message;
+use weir_control::{Control, Error, Need};
+use weir_engine::{Check, Decision, Invalid};
+
+use super::{identity, proxy_token};
+use crate::http::auth::{bearer, without_bearer};
+use crate::http::body;
+use crate::http::problem::Problem;
+
+pub const PATH: &str = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit";
+
+/// A flag for compression, and the message's length.
+const PREFIX_BYTES: usize = 5;
+
+/// `RateLimitRequest` with bytes for its strings: Envoy copies a caller's header into one, UTF-8 or not.
+#[derive(Message)]
+struct Question {
+    #[prost(message, repeated, tag = "2")]
+    descriptors: Vec<Descriptor>,
+    #[prost(uint32, tag = "3")]
+    hits_addend: u32,
+}
+
+#[derive(Message)]
+struct Descriptor {
+    #[prost(message, repeated, tag = "1")]
+    entries: Vec<Entry>,
+    #[prost(message, optional, tag = "3")]
+    hits_addend: Option<u64>,
+    #[prost(bool, tag = "4")]
+    is_negative_hits: bool,
+}
+
+#[derive(Message)]
+struct Entry {
+    #[prost(bytes = "bytes", tag = "1")]
+    key: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
+}
+
+impl Question {
+    fn read(mut frame: Bytes) -> Result<Self, Invalid> {
+        if frame.len() < PREFIX_BYTES || frame.get_u8() != 0 || frame.get_u32() as usize != frame.len() {
+            return Err(Invalid::new("body", "must be one uncompressed gRPC message"));
+        }
+        Self::decode(frame).map_err(|cause| Invalid::new("body", format!("is not a RateLimitRequest: {cause}")))
+    }
+
+    /// The values under this key in all descriptors, blank ones aside.
+    fn values(&self, key: &str) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+        let entries = self.descriptors.iter().flat_map(|descriptor| &descriptor.entries);
+        let given = entries.filter(move |entry| entry.key == key && !entry.value.is_empty());
+        given.map(|entry| String::from_utf8_lossy(&entry.value))
+    }
+
+    fn check(&self) -> Result<Check, Invalid> {
+        if self.descriptors.iter().any(|descriptor| descriptor.is_negative_hits) {
+            return Err(Invalid::new("is_negative_hits", "is not supported: a charge cannot be given back"));
+        }
+        let key = self.values("key").find_map(|value| {
+            let key = without_bearer(&value).unwrap_or(value.trim());
+            (!key.is_empty()).then(|| key.into())
+        });
+        let ip = self.values("remote_address").next().map(|address| address.parse());
+        // A descriptor's own figure may be 0. The request's 0 means that it was left out.
+        let units = self.descriptors.iter().filter_map(|descriptor| descriptor.hits_addend).max();
+        Ok(Check {
+            key,
+            client: self.values("client").next().map(Into::into),
+            ip: ip.transpose().map_err(|why| Invalid::new("remote_address", why))?,
+            tool: self.values("tool").next().map(Into::into),
+            units: units.or(Some(self.hits_addend.max(1).into())),
+            ..Check::default()
+        })
+    }
+}
+
+/// An `Err` means that Weir did not decide; [`failure`] puts it in gRPC's terms.
+pub async fn answer(control: &Control, request: Request<Incoming>) -> Result<Response, Problem> {
+    let (parts, body) = request.into_parts();
+    let mut headers = parts.headers;
+    let token = bearer(&headers).or_else(|| proxy_token(&headers)).ok_or(Error::Unauthenticated)?;
+    let actor = control.authenticate(token).await?;
+    actor.require(Need::Backend)?;
+    let question = Question::read(body::read(&headers, body, body::SMALL).await?)?;
+    let check = question.check()?;
+    if check.key.is_none() && check.client.is_none() && check.ip.is_none() {
+        return Err(Invalid::new("descriptors", "name the caller with key, client or remote_address").into());
+    }
+    let mut reply = match control.check(&actor, &check).await {
+        Ok(decision) => reply_to(&decision),
+        // These values may come from the caller, and Envoy lets a call through on an error unless told not to.
+        Err(Error::Invalid(invalid)) => {
+            let body = serde_json::to_string(&Problem::from(invalid)).expect("a problem is always valid JSON");
+            refusal(400, vec![header("content-type", "application/problem+json")], &body)
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let status = DescriptorStatus { code: reply.overall_code, ..DescriptorStatus::default() };
+    reply.statuses = vec![status; question.descriptors.len()];
+    headers.clear();
+    Ok(framed(&reply, headers))
+}
+
+fn reply_to(decision: &Decision) -> RateLimitResponse {
+    let headers = decision.headers.iter().map(|(name, value)| header(name, value)).collect();
+    match decision.reason.filter(|_| !decision.allowed) {
+        Some(reason) => refusal(reason.http_status(), headers, decision.body.as_deref().unwrap_or_default()),
+        None => RateLimitResponse {
+            overall_code: Code::Ok.into(),
+            response_headers_to_add: headers,
+            request_headers_to_add: identity(decision).map(|(name, value)| header(name, &value)).collect(),
+            ..RateLimitResponse::default()
+        },
+    }
+}
+
+/// Envoy answers every refusal with 429. Its config can put that right from `status` in the metadata.
+fn refusal(status: u16, headers: Vec<Header>, body: &str) -> RateLimitResponse {
+    let status = ("status".to_owned(), Value { kind: Some(Kind::NumberValue(status.into())) });
+    RateLimitResponse {
+        overall_code: Code::OverLimit.into(),
+        response_headers_to_add: headers,
+        raw_body: body.into(),
+        dynamic_metadata: Some(Struct { fields: [status].into() }),
+        ..RateLimitResponse::default()
+    }
+}
+
+fn header(name: &str, value: &str) -> Header {
+    Header { key: name.into(), value: value.into(), raw_value: Vec::new() }
+}
+
+fn framed(reply: &RateLimitResponse, mut headers: HeaderMap) -> Response {
+    let length = reply.encoded_len();
+    let mut message = Vec::with_capacity(PREFIX_BYTES + length);
+    message.put_u8(0);
+    message.put_u32(length as u32);
+    reply.encode_raw(&mut message);
+    let mut trailers = HeaderMap::with_capacity(1);
+    trailers.insert("grpc-status", HeaderValue::from_static("0"));
+    let frames = [Frame::data(Bytes::from(message)), Frame::trailers(trailers)].map(Ok::<_, Infallible>);
+    let mut response = Response::new(Body::new(StreamBody::new(futures_util::stream::iter(frames))));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    *response.headers_mut() = headers;
+    response
+}
+
+pub fn failure(problem: Problem) -> Response {
+    let code = match problem.status {
+        400 | 415 => tonic::Code::InvalidArgument,
+        401 => tonic::Code::Unauthenticated,
+        403 => tonic::Code::PermissionDenied,
+        408 => tonic::Code::DeadlineExceeded,
+        413 => tonic::Code::ResourceExhausted,
+        503 => tonic::Code::Unavailable,
+        _ => tonic::Code::Internal,
+    };
+    tonic::Status::new(code, problem.detail).into_http()
+}

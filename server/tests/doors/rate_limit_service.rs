@@ -1,0 +1,80 @@
+//! Envoy's service, through the client that tonic generates from Envoy's own definitions.
+
+use envoy_types::pb::envoy::extensions::common::ratelimit::v3::RateLimitDescriptor;
+use envoy_types::pb::envoy::extensions::common::ratelimit::v3::rate_limit_descriptor::Entry;
+use envoy_types::pb::envoy::service::ratelimit::v3::rate_limit_response::Code::{Ok as Allowed, OverLimit};
+use envoy_types::pb::envoy::service::ratelimit::v3::rate_limit_service_client::RateLimitServiceClient;
+use envoy_types::pb::envoy::service::ratelimit::v3::{RateLimitRequest, RateLimitResponse};
+use envoy_types::pb::google::protobuf::UInt64Value;
+use serde_json::json;
+use tonic::{Code, Status};
+
+use super::{key_for, per_minute};
+use crate::support::{Api, Weir};
+
+/// One descriptor for each entry.
+fn question(entries: &[(&str, &str)], hits_addend: u32) -> RateLimitRequest {
+    let descriptor = |(key, value): &(&str, &str)| RateLimitDescriptor {
+        entries: vec![Entry { key: (*key).into(), value: (*value).into() }],
+        ..RateLimitDescriptor::default()
+    };
+    RateLimitRequest { domain: "weir".into(), descriptors: entries.iter().map(descriptor).collect(), hits_addend }
+}
+
+async fn ask(proxy: &Api, question: RateLimitRequest) -> Result<RateLimitResponse, Status> {
+    let channel = tonic::transport::Endpoint::new(proxy.url.clone()).unwrap().connect().await.unwrap();
+    let mut request = tonic::Request::new(question);
+    request.metadata_mut().insert("authorization", format!("Bearer {}", proxy.token).parse().unwrap());
+    Ok(RateLimitServiceClient::new(channel).should_rate_limit(request).await?.into_inner())
+}
+
+#[tokio::test]
+async fn descriptors_merge_into_one_check_that_costs_its_hits() {
+    let weir = Weir::start().await;
+    let key = key_for(&weir, "acme", "bucket", per_minute(10)).await;
+    let bearer = format!("Bearer {key}");
+    let entries = [("remote_address", "192.0.2.1"), ("key", &*bearer), ("tool", "search"), ("generic_key", "other")];
+    let used = async || weir.limit(json!({"key": key}), "minute").await["used"].clone();
+
+    let reply = ask(&weir, question(&entries, 0)).await.unwrap();
+    assert_eq!(reply.overall_code(), Allowed);
+    assert_eq!(Vec::from_iter(reply.statuses.iter().map(|status| status.code())), [Allowed; 4]);
+    ask(&weir, question(&entries, 3)).await.unwrap();
+    assert_eq!(used().await, 4);
+    for own_hits in [0, 5] {
+        let mut question = question(&entries, 3);
+        question.descriptors[1].hits_addend = Some(UInt64Value { value: own_hits });
+        ask(&weir, question).await.unwrap();
+        assert_eq!(used().await, 4 + own_hits);
+    }
+
+    let reply = ask(&weir, question(&entries, 2)).await.unwrap();
+    assert_eq!((reply.overall_code(), reply.statuses[3].code()), (OverLimit, OverLimit));
+    assert_eq!(reply.raw_body, br#"{"error":"Too Many Requests"}"#);
+    assert!(reply.response_headers_to_add.iter().any(|header| header.key == "retry-after" && header.value == "60"));
+    assert_eq!(weir.get("/v1/usage?tool=search").await.ok()["total"]["calls"], 9);
+}
+
+#[tokio::test]
+async fn what_a_caller_can_cause_is_over_limit_and_never_an_error() {
+    let weir = Weir::start().await;
+    let long = "x".repeat(300);
+    for entries in [&[("key", "mistyped")][..], &[("client", "ip:192.0.2.1")], &[("client", "acme"), ("tool", &long)]] {
+        assert_eq!(ask(&weir, question(entries, 1)).await.unwrap().overall_code(), OverLimit, "{entries:?}");
+    }
+    assert_eq!(ask(&weir, question(&[("client", "acme")], 21)).await.unwrap().overall_code(), OverLimit);
+}
+
+#[tokio::test]
+async fn a_proxy_that_asks_wrongly_gets_an_error() {
+    let weir = Weir::start().await;
+    let code = async |proxy: &Api, question| ask(proxy, question).await.unwrap_err().code();
+    let acme = || question(&[("client", "acme")], 1);
+    assert_eq!(code(&weir.with_token("mistyped"), acme()).await, Code::Unauthenticated);
+    assert_eq!(code(&weir.as_role("billing").await, acme()).await, Code::PermissionDenied);
+    assert_eq!(code(&weir, question(&[("generic_key", "acme")], 1)).await, Code::InvalidArgument);
+    assert_eq!(code(&weir, question(&[("remote_address", "nowhere")], 1)).await, Code::InvalidArgument);
+    let mut refund = acme();
+    refund.descriptors[0].is_negative_hits = true;
+    assert_eq!(code(&weir, refund).await, Code::InvalidArgument);
+}
