@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
 #[derive(utoipa::ToSchema, serde::Serialize)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "describes the body for OpenAPI")]
-enum OneOrMany<T> {
+pub(super) enum OneOrMany<T> {
     One(T),
     Many(Vec<T>),
 }

@@ -8,6 +8,8 @@ mod events;
 mod health;
 mod lifts;
 mod live;
+mod metrics;
+mod openapi;
 mod operators;
 mod policy;
 pub mod proxies;
@@ -36,6 +38,8 @@ pub fn routes() -> Routes {
         lifts::routes(),
         live::routes(),
         operators::routes(),
+        metrics::routes(),
+        openapi::routes(),
         policy::routes(),
         session::routes(),
         proxies::routes(),

@@ -1,0 +1,68 @@
+//! Metrics and logs.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::run_python;
+use crate::support::{Backend, Process, Reply, Stores, Weir, eventually};
+
+#[tokio::test]
+async fn prometheus_reads_the_totals_and_callers_add_no_series() {
+    let weir = Weir::start().await;
+    weir.patch("/v1/settings", json!({"daily_budget_usd": 50})).await.ok();
+    let backend = weir.as_role("backend").await;
+    let before = run_python(&backend, "read_metrics.py").await;
+
+    weir.allowed(12, json!({"ip": "203.0.113.7", "tool": "search"})).await;
+    weir.check(json!({"key": "mistyped"})).await;
+    weir.report(json!({"id": "1", "client": "acme", "calls": 3, "usd": "0.25", "input_tokens": 7})).await;
+    weir.control.fold().await.unwrap();
+    let after = run_python(&backend, "read_metrics.py").await;
+    for (sample, value) in [
+        ("counter weir_checks_total allowed", 10.0),
+        ("counter weir_checks_total rate_limited", 2.0),
+        ("counter weir_checks_total invalid_key", 1.0),
+        ("counter weir_checks_total held", 0.0),
+        ("counter weir_events_total", 1.0),
+        ("counter weir_calls_total", 13.0),
+        ("counter weir_tokens_total", 7.0),
+        ("counter weir_spend_dollars_total", 0.25),
+        ("gauge weir_spend_today_dollars", 0.25),
+        ("gauge weir_daily_budget_dollars", 50.0),
+        ("gauge weir_clients", 1.0),
+        ("gauge weir_callers_in_memory", 2.0),
+        ("gauge weir_ready", 1.0),
+    ] {
+        assert_eq!(after[sample].as_f64(), Some(value), "{sample} in {after:#}");
+    }
+    assert!(before.as_object().unwrap().keys().eq(after.as_object().unwrap().keys()));
+    assert_eq!(weir.with_token("").get("/metrics").await.status, 401);
+    assert_eq!(weir.as_role("billing").await.get("/metrics").await.status, 403);
+}
+
+#[tokio::test]
+async fn the_json_log_names_each_route_that_fails_and_no_secret() {
+    let stores = Stores::new(Backend::Sqlite).await;
+    let mut weir = Process::spawn(Process::command(&stores).env("WEIR_LOG_FORMAT", "json"));
+    let (_, key) = weir.issue_key("acme").await;
+    let mut database = <sqlx::SqliteConnection as sqlx::Connection>::connect(&stores.database_url).await.unwrap();
+    sqlx::raw_sql("ALTER TABLE journal RENAME TO broken").execute(&mut database).await.unwrap();
+
+    let forward_auth =
+        weir.with_token(&key).request(Method::GET, "/v1/forward-auth").header("x-weir-token", &weir.token);
+    assert_eq!(Reply::to(forward_auth).await.status, 503);
+    assert_eq!(weir.post("/v1/check", json!({"key": key})).await.status, 503);
+    let event = json!({"id": "1", "key": key, "calls": 1});
+    assert_eq!(weir.post(&format!("/v1/events?key={key}"), event).await.status, 503);
+    assert_eq!(weir.get("/v1/clients/nobody").await.status, 404);
+    eventually("the last failure is logged", async || weir.log().contains("/v1/events").then_some(())).await;
+    weir.end("KILL").await;
+
+    let log = weir.log();
+    let lines = Vec::from_iter(log.lines().map(|line| serde_json::from_str::<Value>(line).expect(line)));
+    assert!(lines.iter().all(|line| ["timestamp", "level", "message"].iter().all(|field| line[field].is_string())));
+    let failed =
+        lines.iter().filter(|line| line["route"].is_string()).map(|line| json!([line["route"], line["status"]]));
+    assert_eq!(Value::from_iter(failed), json!([["/v1/forward-auth", 503], ["/v1/check", 503], ["/v1/events", 503]]));
+    assert!(!log.contains(&key) && !log.contains(&weir.token), "{log}");
+}
