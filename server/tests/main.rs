@@ -6,3 +6,4 @@ mod support;
 mod doors;
 mod office;
 mod service;
+mod uplift;

@@ -8,6 +8,7 @@ use weir_engine::ledger::DEFAULT_MAX_ADDRESSES;
 use weir_engine::values::Secret;
 
 use crate::Clock;
+use crate::uplift::GitHub;
 
 /// Not `Debug`: the URLs may hold passwords.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub struct Config {
     pub overrides: BTreeMap<String, String>,
     /// How many proxies in front append to `X-Forwarded-For`, when that is set.
     pub proxy_hops: Option<usize>,
+    /// The OAuth app behind uplift tokens, if there is one.
+    pub github: Option<GitHub>,
     pub max_addresses: usize,
     /// How long a check waits for the store. The default depends on the database.
     pub store_timeout: Option<Duration>,
@@ -39,6 +42,7 @@ impl Config {
             public_url: Url::parse("http://127.0.0.1:3000").expect("a valid URL"),
             overrides: BTreeMap::new(),
             proxy_hops: None,
+            github: None,
             max_addresses: DEFAULT_MAX_ADDRESSES,
             store_timeout: None,
             clock: Clock::default(),

@@ -29,6 +29,7 @@ pub mod store;
 pub mod tiers;
 pub mod tokens;
 mod upkeep;
+pub mod uplift;
 
 pub use actor::{Actor, Need, Role};
 pub use checks::MAX_CHECKS;

@@ -139,6 +139,7 @@ impl Control {
 
     async fn load(&self) -> Result<()> {
         self.load_policy(&self.config.overrides).await?;
+        self.load_uplift_key().await?;
         let mut writer = self.store.write().await?;
         let join = sqlx::query("INSERT INTO streams (id, seen) VALUES ($1, $2)");
         join.bind(self.stream).bind(self.now().0).execute(&mut *writer).await?;

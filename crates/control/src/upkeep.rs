@@ -49,6 +49,7 @@ impl Control {
             control.sweep().await;
             Ok(())
         });
+        self.every("pruning uplift tokens", ms(3_600_000), |control| async move { control.prune_uplift().await });
         self.every("pruning history", ms(60_000), |control| async move { control.prune().await });
         self.every("forgetting event ids", ms(3_600_000), |control| async move { control.forget_event_ids().await });
     }

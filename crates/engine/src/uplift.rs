@@ -74,6 +74,12 @@ pub(crate) struct Read {
 }
 
 impl Policy {
+    /// When a token was revoked, by itself or with all of its user's.
+    pub fn uplift_revoked(&self, id: &str, user: &str, issued: Time) -> Option<Time> {
+        let with_all = || self.revocation(user).filter(|revocation| issued <= revocation.at);
+        self.revocation(id).or_else(with_all).map(|revocation| revocation.at)
+    }
+
     /// `None` when the key does not name Weir as its issuer.
     pub(crate) fn read_uplift(&self, key: &Secret, hash: Hash, now: Time) -> Option<Read> {
         let Some(claims) = self.verifier.as_ref().and_then(|verifier| verifier.verify(key.expose(), hash)) else {
@@ -84,8 +90,7 @@ impl Policy {
             });
         };
         let [issued, expires] = [claims.iat, claims.exp].map(|seconds| Time(seconds.saturating_mul(1000)));
-        let revoked = self.revocation(&claims.jti).is_some()
-            || self.revocation(&claims.sub).is_some_and(|revocation| issued <= revocation.at);
+        let revoked = self.uplift_revoked(&claims.jti, &claims.sub, issued).is_some();
         let downgrade = if revoked { Some(Downgrade::Revoked) } else { (now >= expires).then_some(Downgrade::Expired) };
         Some(Read { user: Some(claims.sub), downgrade, expires: Some(expires) })
     }

@@ -5,6 +5,7 @@ mod blocks;
 pub mod checks;
 mod clients;
 mod events;
+pub mod github;
 mod health;
 mod lifts;
 mod live;
@@ -16,6 +17,7 @@ pub mod proxies;
 mod session;
 mod tiers;
 mod tokens;
+mod uplift;
 mod usage;
 
 use axum::Router;
@@ -34,6 +36,7 @@ pub fn routes() -> Routes {
         checks::routes(),
         clients::routes(),
         events::routes(),
+        github::routes(),
         health::routes(),
         lifts::routes(),
         live::routes(),
@@ -45,6 +48,7 @@ pub fn routes() -> Routes {
         proxies::routes(),
         tiers::routes(),
         tokens::routes(),
+        uplift::routes(),
         usage::routes(),
     ];
     subjects.into_iter().fold(Routes::new(), Routes::merge)

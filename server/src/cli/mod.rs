@@ -1,7 +1,9 @@
 //! The command line.
 
+mod auth;
 mod demo;
 mod exit;
+mod github;
 mod operator;
 mod remote;
 mod serve;
@@ -21,7 +23,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the service and its dashboard
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
+    /// Get, inspect or print your own uplift token
+    #[command(subcommand)]
+    Auth(auth::Command),
     /// Run it on a throw-away database, with made-up history and live traffic
     Demo(demo::Args),
     /// Get an operator back in
@@ -40,7 +45,8 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Serve(args) => serve::run(args).await,
+        Command::Serve(args) => serve::run(*args).await,
+        Command::Auth(command) => auth::run(command).await,
         Command::Demo(args) => demo::run(args).await,
         Command::Operator(command) => operator::run(command).await,
     }

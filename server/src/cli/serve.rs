@@ -48,6 +48,8 @@ pub struct Args {
     /// Form of the log on standard error; WEIR_LOG sets its level
     #[arg(long, env = "WEIR_LOG_FORMAT", default_value = "text")]
     pub log_format: LogFormat,
+    #[command(flatten)]
+    pub github: super::github::Args,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -97,6 +99,7 @@ impl Args {
             public_url,
             overrides: overrides.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect(),
             proxy_hops: self.proxy_hops,
+            github: self.github.into_config()?,
             max_addresses: self.max_addresses,
             store_timeout: self.store_timeout_ms.map(Duration::from_millis),
             ..Config::new(self.database_url)

@@ -1,0 +1,185 @@
+//! The sign-in, from the first redirect to the token.
+//!
+//! A flow in progress lives in the browser's cookie, so any node can finish it and a visitor cannot fill
+//! anything here. Nothing is stored until GitHub has vouched for someone.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+use url::Url;
+use weir_engine::Time;
+use weir_engine::values::{Hash, MINUTE_MS, Secret};
+
+use super::{GitHub, Minted, NOT_CONFIGURED, User, github};
+use crate::secrets::new_secret;
+use crate::{Control, Error, Result};
+
+pub const SIGN_IN_PATH: &str = "/auth/github";
+/// As long as GitHub's own code lasts.
+const FLOW_MS: i64 = 10 * MINUTE_MS;
+const CODE_MS: i64 = 2 * MINUTE_MS;
+const MAX_STATE_BYTES: usize = 128;
+
+/// Whether uplift is on offer, and on what terms.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct UpliftInfo {
+    pub configured: bool,
+    pub sign_in_url: Option<String>,
+    /// The GitHub organisation that a user must belong to.
+    pub organisation: Option<String>,
+    pub token_days: Option<u32>,
+}
+
+/// Where a command line waits, on the browser's own machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loopback {
+    pub port: std::num::NonZeroU16,
+    /// Comes back unchanged.
+    pub state: String,
+    /// [`challenge_of`] a verifier that only the command line knows.
+    pub challenge: String,
+}
+
+impl Loopback {
+    fn validate(&self) -> Result<()> {
+        if !URL_SAFE_NO_PAD.decode(&self.challenge).is_ok_and(|hash| hash.len() == 32) {
+            return Err(Error::invalid("challenge", "must be a SHA-256 hash in unpadded base64url"));
+        }
+        if self.state.len() > MAX_STATE_BYTES {
+            return Err(Error::invalid("state", format!("is longer than {MAX_STATE_BYTES} bytes")));
+        }
+        Ok(())
+    }
+
+    /// The address that hands the command line a `code` or an `error`. Only the port is the caller's choice.
+    pub fn url_with(&self, name: &str, value: &str) -> Url {
+        let base = format!("http://127.0.0.1:{}/callback", self.port);
+        Url::parse_with_params(&base, [("state", &*self.state), (name, value)]).expect("a valid URL")
+    }
+}
+
+/// One sign-in in progress. It needs no signature: whoever changes it can spoil only their own sign-in.
+#[derive(Serialize, Deserialize)]
+pub struct Flow {
+    state: Secret,
+    verifier: Secret,
+    expires: Time,
+    pub loopback: Option<Loopback>,
+}
+
+impl Flow {
+    pub fn to_cookie(&self) -> String {
+        URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).expect("plain values serialise"))
+    }
+
+    /// The flow that a callback answers, provided that this browser began it.
+    pub fn resume(cookie: Option<&str>, callback: &Callback) -> Result<Self> {
+        let json = cookie.and_then(|cookie| URL_SAFE_NO_PAD.decode(cookie).ok());
+        let flow = json.and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let why = "this sign-in is already over, or began in another browser or at another address; start again";
+        let flow = flow.filter(|flow| flow.state.hash() == Hash::of(&callback.state));
+        let flow = flow.ok_or_else(|| Error::Forbidden(why.into()))?;
+        flow.loopback.iter().try_for_each(Loopback::validate)?;
+        Ok(flow)
+    }
+}
+
+/// What GitHub sends the browser back with.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Callback {
+    state: String,
+    code: Option<Secret>,
+    error: String,
+}
+
+/// The command line's claim to its token.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exchange {
+    pub code: Secret,
+    pub verifier: Secret,
+}
+
+/// PKCE's S256 (RFC 7636).
+pub fn challenge_of(verifier: &Secret) -> String {
+    URL_SAFE_NO_PAD.encode(verifier.hash().0)
+}
+
+impl Control {
+    /// Anyone may ask.
+    pub fn uplift_info(&self) -> UpliftInfo {
+        self.github().map_or(UpliftInfo::default(), |github| UpliftInfo {
+            configured: true,
+            sign_in_url: Some(self.config().link(SIGN_IN_PATH)),
+            organisation: github.organisation.clone(),
+            token_days: Some(github.token_days),
+        })
+    }
+
+    /// A new flow, and the page of GitHub's to send the browser to.
+    pub fn begin_uplift(&self, loopback: Option<Loopback>) -> Result<(Flow, Url)> {
+        let github = self.github()?;
+        loopback.iter().try_for_each(Loopback::validate)?;
+        // The prefix brings the verifier up to the 43 characters that PKCE asks for.
+        let flow =
+            Flow { state: new_secret(""), verifier: new_secret("pkce_"), expires: self.now() + FLOW_MS, loopback };
+        let url = github.authorize_url(&self.callback_url(), flow.state.expose(), &challenge_of(&flow.verifier));
+        Ok((flow, url))
+    }
+
+    /// Ends a browser's sign-in with its token.
+    pub async fn finish_uplift(&self, flow: &Flow, callback: &Callback) -> Result<Minted> {
+        let user = self.signed_in_user(flow, callback).await?;
+        self.mint(self.store.write().await?, user).await
+    }
+
+    /// Ends a command line's sign-in with a one-time code, which is worth nothing without the verifier.
+    pub async fn finish_uplift_for(&self, loopback: &Loopback, flow: &Flow, callback: &Callback) -> Result<Secret> {
+        let user = self.signed_in_user(flow, callback).await?;
+        let code = new_secret("");
+        let sql =
+            "INSERT INTO uplift_codes (client, login, code_sha256, challenge, expires) VALUES ($1, $2, $3, $4, $5)
+                   ON CONFLICT (client) DO UPDATE SET login = excluded.login, code_sha256 = excluded.code_sha256,
+                       challenge = excluded.challenge, expires = excluded.expires";
+        let insert = sqlx::query(sql).bind(user.client).bind(user.login).bind(code.hash().to_string());
+        let mut writer = self.store.write().await?;
+        insert.bind(&loopback.challenge).bind((self.now() + CODE_MS).0).execute(&mut *writer).await?;
+        writer.commit().await?;
+        Ok(code)
+    }
+
+    pub async fn exchange_uplift_code(&self, exchange: &Exchange) -> Result<Minted> {
+        self.github()?;
+        let unknown = || Error::invalid("code", "is unknown, expired or already used, or is not this verifier's");
+        let (code, challenge) = (exchange.code.hash().to_string(), challenge_of(&exchange.verifier));
+        // Anyone can send this, so a wrong guess must not get as far as the connection that writes.
+        let sql = "SELECT client, login FROM uplift_codes WHERE code_sha256 = $1 AND challenge = $2 AND expires > $3";
+        let find = sqlx::query_as(sql).bind(&code).bind(challenge).bind(self.now().0);
+        let (client, login) = find.fetch_optional(self.store.read()).await?.ok_or_else(unknown)?;
+
+        let mut writer = self.store.write().await?;
+        let spend = sqlx::query("DELETE FROM uplift_codes WHERE code_sha256 = $1").bind(&code);
+        if spend.execute(&mut *writer).await?.rows_affected() == 0 {
+            return Err(unknown());
+        }
+        self.mint(writer, User { client, login }).await
+    }
+
+    async fn signed_in_user(&self, flow: &Flow, callback: &Callback) -> Result<User> {
+        let github = self.github()?;
+        if self.now() >= flow.expires {
+            return Err(Error::Forbidden("this sign-in took more than 10 minutes; start again".into()));
+        }
+        let code = callback.code.as_ref().ok_or_else(|| github::refusal(&callback.error))?;
+        github.user(code.expose(), flow.verifier.expose(), &self.callback_url()).await
+    }
+
+    pub(super) fn github(&self) -> Result<&GitHub> {
+        self.config().github.as_ref().ok_or_else(|| Error::Forbidden(NOT_CONFIGURED.into()))
+    }
+
+    fn callback_url(&self) -> String {
+        self.config().link(&format!("{SIGN_IN_PATH}/callback"))
+    }
+}
