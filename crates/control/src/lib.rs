@@ -22,6 +22,7 @@ pub mod operators;
 pub mod page;
 pub mod policy;
 pub mod prices;
+pub mod search;
 pub mod secrets;
 mod service;
 pub mod settings;

@@ -18,6 +18,7 @@ pub mod status;
 #[cfg(feature = "uplift")]
 pub mod uplift;
 pub mod values;
+pub mod words;
 
 pub use caller::{Caller, Who};
 pub use check::Check;

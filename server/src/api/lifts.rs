@@ -3,18 +3,22 @@
 use axum::Json;
 use axum::extract::State;
 use utoipa_axum::routes;
-use weir_control::lifts::{LiftEdit, LiftView};
+use weir_control::lifts::{LiftDraft, LiftEdit, LiftPreview, LiftStats, LiftView};
 use weir_control::{Intent, Written};
 use weir_engine::policy::LiftRequest;
 use weir_engine::values::LiftId;
 
 use super::{Routes, Service};
 use crate::http::auth::As;
-use crate::http::extract::{Path, Write};
+use crate::http::extract::{Body, Path, Write};
 use crate::http::problem::Answer;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_lifts, grant_lift)).routes(routes!(get_lift, edit_lift, end_lift))
+    Routes::new()
+        .routes(routes!(list_lifts, grant_lift))
+        .routes(routes!(get_lift, edit_lift, end_lift))
+        .routes(routes!(preview_lift))
+        .routes(routes!(lift_stats))
 }
 
 /// List the lifts, newest first
@@ -59,4 +63,16 @@ async fn end_lift(
     Write(intent, _): Write,
 ) -> Answer<Written<LiftView>> {
     Ok(Json(control.end_lift(&actor, &intent, id).await?))
+}
+
+/// See what a lift would overlap and match, and the limits that suit a headcount
+#[utoipa::path(post, path = "/v1/lifts/preview", tag = "lifts", request_body = LiftDraft, responses((status = 200, body = LiftPreview)))]
+async fn preview_lift(State(control): Service, As(actor): As, Body(draft): Body<LiftDraft>) -> Answer<LiftPreview> {
+    Ok(Json(control.preview_lift(&actor, draft).await?))
+}
+
+/// Read what happened under a lift
+#[utoipa::path(get, path = "/v1/lifts/{id}/stats", tag = "lifts", params(("id" = String, Path)), responses((status = 200, body = LiftStats)))]
+async fn lift_stats(State(control): Service, As(actor): As, Path(id): Path<LiftId>) -> Answer<LiftStats> {
+    Ok(Json(control.lift_stats(&actor, id).await?))
 }

@@ -7,6 +7,7 @@ mod clients;
 mod events;
 pub mod github;
 mod health;
+mod invitations;
 mod lifts;
 mod live;
 mod metrics;
@@ -14,6 +15,7 @@ mod openapi;
 mod operators;
 mod policy;
 pub mod proxies;
+mod search;
 mod session;
 mod tiers;
 mod tokens;
@@ -38,12 +40,14 @@ pub fn routes() -> Routes {
         events::routes(),
         github::routes(),
         health::routes(),
+        invitations::routes(),
         lifts::routes(),
         live::routes(),
         operators::routes(),
         metrics::routes(),
         openapi::routes(),
         policy::routes(),
+        search::routes(),
         session::routes(),
         proxies::routes(),
         tiers::routes(),

@@ -1,6 +1,8 @@
 //! Operators, who may do what, organisers' requests, the search, and bounds on input.
 
+mod lifts;
 mod operators;
+mod search;
 
 use serde_json::{Value, json};
 

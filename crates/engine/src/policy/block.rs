@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::Policy;
 use super::lift::checked_networks;
 use crate::Caller;
-use crate::values::{BlockId, Invalid, KeyId, Network, NetworkMap, Time, check_id, check_text, is_default};
+use crate::values::{
+    BlockId, Invalid, KeyId, Network, NetworkMap, Time, check_id, check_text, is_default, listed_or_pasted,
+};
 
 /// Shuts out the calls that match everything it names, until `ends`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +18,8 @@ pub struct Block {
     /// Made by Weir.
     #[serde(default, skip_serializing_if = "is_default")]
     pub id: Option<BlockId>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// A list, or one text as people paste it.
+    #[serde(default, deserialize_with = "listed_or_pasted", skip_serializing_if = "is_default")]
     pub networks: Vec<Network>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub client: Option<String>,

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::tier::{ANONYMOUS, READ_UPLIFT};
 use super::{GITHUB_PREFIX, Policy, check_client_id};
-use crate::values::{DAY_MS, Invalid, LiftId, Network, Quantity, Time, Usd, check_text, is_default};
+use crate::values::{
+    DAY_MS, Invalid, LiftId, MAX_NETWORKS, Network, Quantity, Time, Usd, check_text, is_default, listed_or_pasted,
+};
 
 const MAX_DAYS: i64 = 90;
-const MAX_NETWORKS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -61,7 +62,8 @@ impl Lift {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct LiftRequest {
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// A list, or one text as people paste it.
+    #[serde(default, deserialize_with = "listed_or_pasted", skip_serializing_if = "is_default")]
     pub networks: Vec<Network>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub client: Option<String>,

@@ -4,6 +4,7 @@ mod amount;
 mod id;
 mod invalid;
 mod network;
+mod pasted;
 mod secret;
 mod time;
 
@@ -11,6 +12,7 @@ pub use amount::{Amounts, MAX_COUNT, Meter, Quantity, Rate, Usd};
 pub use id::{BlockId, KeyId, LiftId, TokenId};
 pub use invalid::{Invalid, check_id, check_name, check_text, from_json, from_value};
 pub use network::{Ip, Network, NetworkMap};
+pub use pasted::{MAX_NETWORKS, Pasted, listed_or_pasted, parse_networks};
 pub use secret::{Hash, Secret};
 pub use time::{DAY_MS, HOUR_MS, MINUTE_MS, Period, Time};
 

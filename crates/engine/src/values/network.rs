@@ -33,6 +33,12 @@ impl From<IpAddr> for Ip {
     }
 }
 
+impl From<Ip> for IpAddr {
+    fn from(ip: Ip) -> Self {
+        ip.0
+    }
+}
+
 impl FromStr for Ip {
     type Err = &'static str;
 

@@ -13,6 +13,7 @@ mod limits;
 mod memory;
 mod model;
 mod overrides;
+mod pasted;
 mod policy_files;
 mod properties;
 mod review;

@@ -1,11 +1,22 @@
 //! Lifts: grant, change and end. An ended lift is kept, with what happened under it.
 
+mod invitation;
+mod preview;
+mod requests;
+mod stats;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use weir_engine::policy::{Entry, Lift, LiftRequest};
-use weir_engine::values::{LiftId, Network, Quantity};
+use weir_engine::values::{LiftId, Network, Pasted, Quantity};
 use weir_engine::{Policy, Time, Usd};
+
+pub use invitation::{
+    Answer, Approval, Ask, Decline, Invitation, InvitationState, MadeInvitation, NewInvitation, OrganiserView, Request,
+};
+pub use preview::{CallerTraffic, LiftDraft, LiftPreview, Traffic, suggest_limits};
+pub use stats::{LiftHour, LiftStats};
 
 use crate::{Actor, Control, Error, Intent, Need, Result, Written};
 
@@ -42,7 +53,8 @@ impl LiftView {
 #[derive(Clone, Debug, Default, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LiftEdit {
-    pub networks: Option<Vec<Network>>,
+    #[schema(value_type = Option<Vec<Network>>)]
+    pub networks: Option<Pasted>,
     pub limits: Option<BTreeMap<String, Quantity>>,
     pub starts: Option<Time>,
     pub ends: Option<Time>,
@@ -83,7 +95,7 @@ impl Control {
             let old = find(policy, id)?.to_request();
             let request = LiftRequest {
                 confirm_wide: edit.confirm_wide || edit.networks.is_none(),
-                networks: edit.networks.unwrap_or(old.networks),
+                networks: edit.networks.map_or(old.networks, |pasted| pasted.0),
                 limits: edit.limits.unwrap_or(old.limits),
                 starts: edit.starts.or(old.starts),
                 ends: edit.ends.unwrap_or(old.ends),

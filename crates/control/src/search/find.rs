@@ -1,0 +1,166 @@
+//! From what was typed to the callers that it may mean.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use weir_engine::caller::{Downgrade, Named, address_id};
+use weir_engine::policy::{ADDRESS_PREFIX, GITHUB_PREFIX};
+use weir_engine::values::{Ip, Network, Secret};
+use weir_engine::{Ledger, Policy, Time};
+
+use super::{MAX_FINDINGS, Subject};
+use crate::clients::mentions;
+use crate::live::Incident;
+
+/// Fewer characters than this say nothing about which key is meant.
+const MIN_PREFIX_CHARS: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Matches {
+    /// Best first.
+    pub subjects: Vec<Subject>,
+    pub total: usize,
+    /// The first is the one that was meant.
+    pub is_exact: bool,
+    /// What must be said before anything about the subjects.
+    pub remark: Option<&'static str>,
+}
+
+impl Matches {
+    fn exactly(subject: Subject) -> Self {
+        Self { subjects: vec![subject], total: 1, is_exact: true, remark: None }
+    }
+
+    fn only(remark: &'static str) -> Self {
+        Self { remark: Some(remark), ..Self::default() }
+    }
+}
+
+/// Without the header's name, quotes and dots that come along when a key is copied.
+pub(super) fn bare(text: &str) -> &str {
+    let is_wrapping = |c: char| c.is_whitespace() || "\"'`“”\u{200b}\u{feff}".contains(c);
+    let without = |text, lead: &str| match str::split_at_checked(text, lead.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(lead) => rest.trim_matches(is_wrapping),
+        _ => text,
+    };
+    let text = ["authorization:", "x-api-key:", "bearer "].into_iter().fold(text.trim_matches(is_wrapping), without);
+    text.trim_end_matches("...").trim_end_matches('…')
+}
+
+pub(super) fn find(policy: &Policy, ledger: &Ledger, refusals: &[Incident], text: &str, now: Time) -> Matches {
+    if let Some(matches) = by_secret(policy, &text.into(), now) {
+        return matches;
+    }
+    if let Some((key, client)) = text.parse().ok().and_then(|key| Some((key, policy.key_owner(key)?.clone()))) {
+        return Matches::exactly(Subject { client, key: Some(key), ..Subject::default() });
+    }
+    if text.strip_prefix(GITHUB_PREFIX).is_some_and(|user| user.parse::<u64>().is_ok()) {
+        return Matches::exactly(Subject { client: text.into(), ..Subject::default() });
+    }
+    match text.strip_prefix(ADDRESS_PREFIX).unwrap_or(text).parse() {
+        Ok(network) if policy.client(text).is_none() => by_network(policy, ledger, refusals, network),
+        _ => by_text(policy, text),
+    }
+}
+
+fn by_secret(policy: &Policy, secret: &Secret, now: Time) -> Option<Matches> {
+    let hash = secret.hash();
+    if let Some(holder) = policy.key(&hash) {
+        let is_former_secret = policy.client(&holder.client)?.key(holder.id)?.sha256 != hash;
+        let subject =
+            Subject { client: holder.client.clone(), key: Some(holder.id), is_former_secret, ..Subject::default() };
+        return Some(Matches::exactly(subject));
+    }
+    if policy.token(&hash).is_some() {
+        return Some(Matches::only(
+            "That is a token for Weir's own API. As a caller's key it is refused as invalid (401).",
+        ));
+    }
+    // With an address to fall back on, the engine says why it sets an uplift token aside; without, whose it is.
+    let identify = |ip| {
+        policy.identify(Named { key: Some(secret), client: None, ip }, now).map_err(|bad| bad.owner.map(|it| it.client))
+    };
+    let downgrade = identify(Some(IpAddr::from(Ipv4Addr::UNSPECIFIED).into())).ok()?.downgrade;
+    if downgrade == Some(Downgrade::Forged) {
+        return Some(Matches::only(
+            "That uplift token was not signed by this Weir, or is cut short, so its calls count as anonymous. \
+             `weir auth github` gets a new one.",
+        ));
+    }
+    let client = identify(None).map_or_else(|owner| owner, |caller| Some(caller.client))?;
+    Some(Matches::exactly(Subject { client, downgrade, ..Subject::default() }))
+}
+
+/// The anonymous caller at an address, then whoever else was lately refused there or in a wider network.
+fn by_network(policy: &Policy, ledger: &Ledger, refusals: &[Incident], network: Network) -> Matches {
+    let anonymous = |ip: Ip| {
+        let mut caller = policy.caller(&address_id(ip.caller()), Some(ip));
+        ledger.place(&mut caller);
+        Subject { client: caller.client, ip: Some(ip), ..Subject::default() }
+    };
+    let own = network.first().caller();
+    let is_exact = network.is_one_address() || network == own;
+    let mut subjects = Vec::from_iter(is_exact.then(|| anonymous(network.first())));
+    for incident in refusals.iter().filter(|it| !it.client.is_empty() && it.ip.is_some_and(|ip| network.contains(ip))) {
+        if !subjects.iter().any(|known| known.client == incident.client) {
+            subjects.push(Subject { client: incident.client.clone(), ip: incident.ip, ..Subject::default() });
+        }
+    }
+    if subjects.is_empty() {
+        return Matches::only(
+            "Nobody in that network has been refused lately. Search for one address to see where it stands.",
+        );
+    }
+    let total = subjects.len();
+    subjects.truncate(MAX_FINDINGS);
+    Matches { subjects, total, is_exact: total == 1, remark: None }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Id,
+    Name,
+    KeyPrefix,
+    /// The text goes on past the part of the key that Weir keeps.
+    KeyStart,
+    Part,
+}
+
+/// One pass over the clients, which keeps only references.
+fn by_text(policy: &Policy, text: &str) -> Matches {
+    let lower = text.to_lowercase();
+    let mut fits = Vec::new();
+    for (id, client) in policy.clients() {
+        if id == text {
+            fits.push((Fit::Id, id, None));
+        } else if mentions(id, &lower) || mentions(&client.name, &lower) {
+            let is_whole =
+                [id.as_str(), &client.name].iter().any(|name| name.len() == lower.len() && mentions(name, &lower));
+            fits.push((if is_whole { Fit::Name } else { Fit::Part }, id, None));
+        }
+        for key in &client.keys {
+            if key.prefix.starts_with(text) && (text.len() >= MIN_PREFIX_CHARS || key.prefix == text) {
+                fits.push((Fit::KeyPrefix, id, Some(key.id)));
+            } else if key.prefix.len() >= MIN_PREFIX_CHARS && text.starts_with(&key.prefix) {
+                fits.push((Fit::KeyStart, id, Some(key.id)));
+            }
+        }
+    }
+    let total = fits.len();
+    if total > MAX_FINDINGS {
+        fits.select_nth_unstable(MAX_FINDINGS);
+        fits.truncate(MAX_FINDINGS);
+    }
+    fits.sort_unstable();
+    let [best, second] = [0, 1].map(|place| fits.get(place).map(|(fit, ..)| *fit));
+    let remark = "Weir knows no key that is exactly this, so as a whole key it is refused as invalid (401). \
+                  It may be a mistyped or shortened copy of one that starts the same way.";
+    Matches {
+        total,
+        is_exact: best <= Some(Fit::Name) && best != second,
+        remark: (best == Some(Fit::KeyStart)).then_some(remark),
+        subjects: fits
+            .into_iter()
+            .map(|(_, id, key)| Subject { client: id.clone(), key, ..Subject::default() })
+            .collect(),
+    }
+}

@@ -1,0 +1,94 @@
+//! Organisers' links, and the requests that come through them.
+
+use axum::Json;
+use axum::extract::State;
+use utoipa_axum::routes;
+use weir_control::lifts::{Approval, Ask, Decline, Invitation, LiftView, MadeInvitation, NewInvitation, OrganiserView};
+use weir_control::{Intent, Written};
+
+use super::session::LinkQuery;
+use super::{Routes, Service};
+use crate::http::auth::{As, SameOrigin};
+use crate::http::extract::{Body, Path, Query, Write};
+use crate::http::peer::Peer;
+use crate::http::problem::Answer;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_invitations, make_invitation))
+        .routes(routes!(get_invitation, remove_invitation))
+        .routes(routes!(approve_request))
+        .routes(routes!(decline_request))
+        .routes(routes!(organiser_view, ask))
+}
+
+/// List the organisers' links, waiting requests first
+#[utoipa::path(get, path = "/v1/invitations", tag = "requests", responses((status = 200, body = Vec<Invitation>)))]
+async fn list_invitations(State(control): Service, As(actor): As) -> Answer<Vec<Invitation>> {
+    Ok(Json(control.invitations(&actor).await?))
+}
+
+/// Make a link through which an organiser can ask for a lift
+#[utoipa::path(post, path = "/v1/invitations", tag = "requests", params(Intent), request_body = NewInvitation, responses((status = 200, body = MadeInvitation)))]
+async fn make_invitation(
+    State(control): Service,
+    As(actor): As,
+    Write(intent, new): Write<NewInvitation>,
+) -> Answer<MadeInvitation> {
+    Ok(Json(control.make_invitation(&actor, &intent, new).await?))
+}
+
+/// Read a link's request and answer
+#[utoipa::path(get, path = "/v1/invitations/{id}", tag = "requests", params(("id" = i64, Path)), responses((status = 200, body = Invitation)))]
+async fn get_invitation(State(control): Service, As(actor): As, Path(id): Path<i64>) -> Answer<Invitation> {
+    Ok(Json(control.invitation(&actor, id).await?))
+}
+
+/// Withdraw a link
+#[utoipa::path(delete, path = "/v1/invitations/{id}", tag = "requests", params(("id" = i64, Path), Intent), responses((status = 200, body = Invitation)))]
+async fn remove_invitation(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<i64>,
+    Write(intent, _): Write,
+) -> Answer<Invitation> {
+    Ok(Json(control.remove_invitation(&actor, &intent, id).await?))
+}
+
+/// Approve a request, which grants its lift
+#[utoipa::path(post, path = "/v1/invitations/{id}/approve", tag = "requests", params(("id" = i64, Path), Intent), request_body = Approval, responses((status = 200, body = Written<LiftView>)))]
+async fn approve_request(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<i64>,
+    Write(intent, approval): Write<Approval>,
+) -> Answer<Written<LiftView>> {
+    Ok(Json(control.approve_request(&actor, &intent, id, approval).await?))
+}
+
+/// Decline a request
+#[utoipa::path(post, path = "/v1/invitations/{id}/decline", tag = "requests", params(("id" = i64, Path), Intent), request_body = Decline, responses((status = 200, body = Invitation)))]
+async fn decline_request(
+    State(control): Service,
+    As(actor): As,
+    Path(id): Path<i64>,
+    Write(intent, decline): Write<Decline>,
+) -> Answer<Invitation> {
+    Ok(Json(control.decline_request(&actor, &intent, id, decline).await?))
+}
+
+/// As an organiser, read where one's request stands
+#[utoipa::path(get, path = "/v1/ask", tag = "requests", params(LinkQuery), responses((status = 200, body = OrganiserView)))]
+async fn organiser_view(
+    State(control): Service,
+    Peer(from): Peer,
+    Query(link): Query<LinkQuery>,
+) -> Answer<OrganiserView> {
+    Ok(Json(control.organiser_view(&link.token, from).await?))
+}
+
+/// As an organiser, ask for a lift
+#[utoipa::path(post, path = "/v1/ask", tag = "requests", request_body = Ask, responses((status = 200, body = OrganiserView)))]
+async fn ask(State(control): Service, _: SameOrigin, Peer(from): Peer, Body(ask): Body<Ask>) -> Answer<OrganiserView> {
+    Ok(Json(control.ask(ask, from).await?))
+}

@@ -1,0 +1,91 @@
+//! The search that explains refusals.
+
+use serde_json::{Value, json};
+
+use crate::support::Weir;
+
+on_every_backend!(every_name_for_a_caller_finds_the_limit_that_refuses_it);
+
+async fn search(weir: &Weir, text: &str) -> Value {
+    weir.control.fold().await.unwrap();
+    weir.post("/v1/search", json!({"q": text})).await.ok()
+}
+
+async fn sentence(weir: &Weir, text: &str) -> String {
+    search(weir, text).await["sentence"].as_str().unwrap().into()
+}
+
+async fn every_name_for_a_caller_finds_the_limit_that_refuses_it(weir: Weir) {
+    let ((_, idle), (id, key)) = (weir.issue_key("acme").await, weir.issue_key("acme").await);
+    weir.put("/v1/clients/acme", json!({"name": "Äcme Labs"})).await.ok();
+    weir.allowed(21, json!({"key": key})).await;
+    weir.clock.advance(25_000);
+
+    let who = format!("Äcme Labs with key {}…", &key[..8]);
+    let refused =
+        "are refused until 12:01:00 UTC on 9 Mar 2027 (in 35 s): the limit “minute” is at 20 of 20 calls a minute.";
+    for text in ["acme", " äcme labs ", "labs", &id, &key, &key[..8], &format!("Authorization: Bearer {key}\n")] {
+        assert_eq!(sentence(&weir, text).await, format!("Calls from {who} {refused}"), "{text}");
+    }
+    assert_eq!(
+        search(&weir, &key).await["findings"][0]["reply"],
+        "Your calls are being refused because you have used 20 of 20 calls a minute. \
+         They will go through again from 12:01:00 UTC on 9 Mar 2027."
+    );
+    assert!(sentence(&weir, &idle).await.ends_with("now; nothing has in the last 7 days."));
+    assert_eq!(weir.limit(json!({"key": idle}), "minute").await["used"], 0);
+    let mistyped = search(&weir, &format!("{key}x")).await;
+    assert!(mistyped["sentence"].as_str().unwrap().contains("mistyped") && mistyped["findings"][0]["key"]["id"] == id);
+
+    weir.clock.advance(35_000);
+    let past =
+        "the last refusal was 1 min ago, at 12:00:00 UTC on 9 Mar 2027: rate limit exceeded, on the limit “minute”.";
+    assert_eq!(sentence(&weir, &key).await, format!("Nothing is refusing {who} now; {past}"));
+    let weir = weir.restart().await;
+    assert!(sentence(&weir, &key).await.ends_with("in the hour from 12:00:00 UTC on 9 Mar 2027."));
+}
+
+#[tokio::test]
+async fn each_cause_is_told() {
+    let weir = Weir::start().await;
+    let told = async |text: &str, expected: &str| {
+        let found = search(&weir, text).await;
+        assert!(found["sentence"].as_str().unwrap().contains(expected), "{found}");
+        found["findings"][0]["reply"].as_str().unwrap_or_default().to_owned()
+    };
+    weir.allowed(11, json!({"ip": "2001:db8::1"})).await;
+    told("[2001:db8::2]:443", "2001:db8::/64 are refused until 12:00:01").await;
+    told("2001:db8::/32", "10 of 10 calls a second").await;
+    told("nobody", "No client, key or address matches").await;
+
+    let (id, key) = weir.issue_key("acme").await;
+    let block = json!({"key_id": id, "tool": "recall", "ends": "2027-03-09T13:00:00Z", "note": "scraping"});
+    weir.post("/v1/blocks", block).await.ok();
+    assert!(!told("acme", "Calls to recall from acme with key").await.contains("scraping"));
+    told("acme", "(in 1 h): a block shuts them out (“scraping”).").await;
+    weir.check(json!({"key": key, "hold": {"id": "h", "usd": "5"}})).await;
+    told(&key, "allows $5.00 a day, with $0.00 used and $5.00 held").await;
+    weir.report(json!({"id": "1", "key": key, "hold": "h", "usd": "6"})).await;
+    told(&key, "00:00:00 UTC on 10 Mar 2027 (in 12 h): the limit “budget” is at $6.00 of $5.00 a day").await;
+    weir.patch("/v1/clients/acme", json!({"suspended": true})).await.ok();
+    told(&key, "the client is suspended").await;
+    weir.post(&format!("/v1/clients/acme/keys/{id}/rotate"), json!({})).await.ok();
+    told(&key, "was replaced by a new one").await;
+    weir.delete(&format!("/v1/clients/acme/keys/{id}")).await.ok();
+    told(&id, "was revoked at 12:00:00").await;
+
+    weir.patch("/v1/settings", json!({"daily_budget_usd": "6"})).await.ok();
+    assert!(!told("192.0.2.1", "the service-wide budget is at $6.00 of $6.00").await.contains('$'));
+}
+
+#[tokio::test]
+async fn the_best_matches_among_many_come_first() {
+    let weir = Weir::start().await;
+    let checks: Vec<Value> = (0..1000).map(|number| json!({"client": format!("team-{number}")})).collect();
+    weir.check(checks.into()).await;
+    let found = search(&weir, "TEAM").await;
+    assert_eq!((&found["sentence"], found["findings"].as_array().unwrap().len()), (&json!("1,000 callers match."), 10));
+    let found = search(&weir, "team-9").await;
+    assert_eq!((&found["total"], &found["findings"][0]["client"]), (&json!(111), &json!("team-9")));
+    assert_eq!(found["sentence"], found["findings"][0]["sentence"]);
+}
