@@ -4,6 +4,7 @@
 mod support;
 
 mod doors;
+mod feed;
 mod office;
 mod service;
 mod uplift;

@@ -232,6 +232,7 @@ impl Control {
         self.audit(&mut writer, actor, &[act]).await?;
         writer.commit().await?;
         self.commit_usage(vec![crate::events::Item::unique(record)]).await?;
+        self.announce_reset(id, &limits().map(|limit| limit.name.as_str()).collect::<Vec<_>>()).await?;
         self.standing(actor, id).await
     }
 }

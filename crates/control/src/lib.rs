@@ -12,6 +12,7 @@ pub mod clock;
 pub mod config;
 pub mod error;
 pub mod events;
+pub mod feed;
 mod fleet;
 pub mod history;
 mod journal;

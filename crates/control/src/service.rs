@@ -138,7 +138,9 @@ impl Control {
     }
 
     async fn load(&self) -> Result<()> {
+        self.begin_feed_epoch().await?;
         self.load_policy(&self.config.overrides).await?;
+        self.announce_overrides().await?;
         self.load_uplift_key().await?;
         let mut writer = self.store.write().await?;
         let join = sqlx::query("INSERT INTO streams (id, seen) VALUES ($1, $2)");

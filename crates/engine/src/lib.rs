@@ -10,6 +10,7 @@ pub mod counters;
 mod decide;
 pub mod decision;
 pub mod event;
+pub mod feed;
 pub mod ledger;
 pub mod policy;
 pub mod record;

@@ -5,6 +5,7 @@ mod blocks;
 pub mod checks;
 mod clients;
 mod events;
+mod feed;
 pub mod github;
 mod health;
 mod invitations;
@@ -38,6 +39,7 @@ pub fn routes() -> Routes {
         checks::routes(),
         clients::routes(),
         events::routes(),
+        feed::routes(),
         github::routes(),
         health::routes(),
         invitations::routes(),

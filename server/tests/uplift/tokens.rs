@@ -76,7 +76,7 @@ async fn a_user_gets_twenty_tokens_a_day() {
 async fn a_token_opens_no_operator_or_backend_route() {
     let weir = StandIn::start().await.weir(Backend::Sqlite).await;
     let holder = weir.with_token(&sign_in(&weir).await);
-    for path in ["/v1/tiers", "/v1/tokens", "/v1/usage", "/v1/uplift/tokens"] {
+    for path in ["/v1/enforcement", "/v1/tiers", "/v1/tokens", "/v1/usage", "/v1/uplift/tokens"] {
         assert_eq!(holder.get(path).await.status, 401, "{path}");
     }
     for path in ["/v1/check", "/v1/events", "/v1/status", "/v1/lifts"] {

@@ -29,10 +29,15 @@ pub(crate) async fn changes_after(connection: &mut AnyConnection, revision: i64,
     let rows: Vec<(i64, String, String, String)> =
         sqlx::query_as(sql).bind(revision).bind(limit).fetch_all(connection).await?;
     let parse = |(revision, kind, id, body): (i64, String, String, String)| {
-        let entry = Entry::parse(&kind, &id, Some(body.as_str()).filter(|body| !body.is_empty()));
-        Ok(Revision { revision, entry: entry.map_err(|cause| Error::damaged(&format!("a {kind}"), cause))? })
+        Ok(Revision { revision, entry: parse_entry(&kind, &id, &body)? })
     };
     rows.into_iter().map(parse).collect()
+}
+
+/// An empty body is a removal.
+pub(crate) fn parse_entry(kind: &str, id: &str, body: &str) -> Result<Entry> {
+    let entry = Entry::parse(kind, id, Some(body).filter(|body| !body.is_empty()));
+    entry.map_err(|cause| Error::damaged(&format!("a {kind}"), cause))
 }
 
 /// Gives each entry the next revision, and returns the last. No two may have the same id.

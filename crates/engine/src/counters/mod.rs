@@ -230,6 +230,14 @@ impl Counters {
         applied
     }
 
+    /// Brings a calendar limit's count for the period around `at` up to `used`, which others have helped to use.
+    pub(crate) fn raise(&mut self, rule: &Rule, key: Option<KeyId>, used: u64, at: Time, time: Time) {
+        let now = self.clock.advance(time);
+        self.each_scope(key, std::slice::from_ref(rule), |scope, rules, _| {
+            rules.iter().for_each(|rule| scope.raise(rule, used, at, &now));
+        });
+    }
+
     /// Takes back a checked call that could not be recorded, and its hold.
     pub fn refund(&mut self, charge: &Charge) {
         let now = self.now(self.clock.last());

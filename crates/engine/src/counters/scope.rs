@@ -208,6 +208,14 @@ impl Scope {
         }
     }
 
+    pub fn raise(&mut self, rule: &Rule, used: u64, at: Time, now: &Now) {
+        if let Shape::Calendar(period) = rule.shape {
+            let tally = self.tally_mut(rule.counter, period, at, now);
+            tally.used[rule.meter] = tally.used[rule.meter].max(used);
+            tally.need = tally.need.max(Need::Limited);
+        }
+    }
+
     pub fn reset(&mut self, rule: &Rule, now: &Now) {
         match rule.shape {
             Shape::Calendar(period) => self.tally_mut(rule.counter, period, now.calendar, now).used[rule.meter] = 0,

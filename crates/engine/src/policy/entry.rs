@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Client, Lift, Price, Revocation, Settings, Tier, Token};
+use super::{Block, Client, Lift, Notice, Price, Revocation, Settings, SpentBudgets, Tier, Token};
 use crate::values::{BlockId, LiftId, Text, TokenId};
 
 macro_rules! entries {
@@ -52,10 +52,21 @@ entries! {
     Token "token" (TokenId, Token),
     Revocation "revocation" (Text, Revocation),
     Settings "settings" (Text, Settings),
+    Notice "notice" (Text, Notice),
+    Budgets "budgets" (Text, SpentBudgets),
 }
 
 impl Entry {
     pub fn settings(settings: Settings) -> Self {
         Self::Settings("service".into(), Some(settings))
+    }
+
+    pub fn budgets(budgets: SpentBudgets) -> Self {
+        Self::Budgets("service".into(), Some(budgets))
+    }
+
+    /// A notice that says nothing is a removal.
+    pub fn notice(client: Text, notice: Notice) -> Self {
+        Self::Notice(client, Some(notice).filter(|notice| *notice != Notice::default()))
     }
 }

@@ -5,6 +5,7 @@ mod client;
 mod entry;
 mod file;
 mod lift;
+mod notice;
 mod overrides;
 mod price;
 mod resolve;
@@ -24,6 +25,7 @@ pub use client::{ADDRESS_PREFIX, Client, ClientEdit, GITHUB_PREFIX, Key, check_c
 pub use entry::Entry;
 pub use file::PolicyFile;
 pub use lift::{Lift, LiftRequest};
+pub use notice::{Notice, Spent, SpentBudgets};
 pub use overrides::Override;
 pub use price::{Cost, Price};
 pub use resolve::{InForce, Resolved};
@@ -73,6 +75,8 @@ pub struct Policy {
     tokens: HashMap<Hash, Arc<Token>>,
     revocations: HashMap<Text, Revocation>,
     settings: Settings,
+    notices: HashMap<Text, Notice>,
+    announced_budgets: SpentBudgets,
     last_id: u64,
     pub spend: Spend,
     #[cfg(feature = "uplift")]
@@ -128,6 +132,8 @@ impl Policy {
                 self.tokens.extend(token.map(|token| (token.sha256, Arc::new(token))));
             }
             Entry::Revocation(id, revocation) => set(&mut self.revocations, id, revocation),
+            Entry::Notice(client, notice) => set(&mut self.notices, client, notice),
+            Entry::Budgets(_, budgets) => self.announced_budgets = budgets.unwrap_or_default(),
             Entry::Settings(_, settings) => {
                 self.settings = settings.unwrap_or_default();
                 #[cfg(feature = "uplift")]
@@ -149,6 +155,8 @@ impl Policy {
             Entry::Price(model, _) => Entry::Price(model.clone(), self.price(model).cloned()),
             Entry::Token(id, _) => Entry::Token(*id, self.tokens().find(|token| token.id == *id).cloned()),
             Entry::Revocation(id, _) => Entry::Revocation(id.clone(), self.revocation(id).cloned()),
+            Entry::Notice(client, _) => Entry::Notice(client.clone(), self.notice(client).cloned()),
+            Entry::Budgets(..) => Entry::budgets(self.announced_budgets.clone()),
             Entry::Settings(..) => Entry::settings(self.settings.clone()),
         }
     }
@@ -172,14 +180,19 @@ impl Policy {
         }
     }
 
-    fn put_tier(&mut self, name: Text, stored: Tier) {
-        let mut tier = stored.clone();
+    /// A tier with the environment's overrides laid on it.
+    pub fn overridden(&self, name: &str, mut tier: Tier) -> Tier {
         for limit in &mut tier.limits {
             let given = self.overrides.iter().find(|given| given.tier == name && given.limit == limit.name);
             if let Some(Ok(max)) = given.map(|given| given.max.of(limit.meter)) {
                 limit.max = limit.meter.quantity(max);
             }
         }
+        tier
+    }
+
+    fn put_tier(&mut self, name: Text, stored: Tier) {
+        let tier = self.overridden(&name, stored.clone());
         let rules = tier.limits.iter().map(Rule::of).collect();
         self.tiers.insert(name.clone(), LiveTier { name, stored, tier, rules });
     }

@@ -1,0 +1,132 @@
+//! The enforcement feed's pages: how entries are put to a local limiter, and read back by one.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::policy::{Block, Client, Entry, Key, Lift, Notice, Price, Revocation, Settings, SpentBudgets, Tier};
+use crate::values::{BlockId, Hash, KeyId, LiftId, Text, Time, is_default};
+
+/// One page. Each thing appears whole, as it is now, and replaces what the reader held under its id.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Feed {
+    /// The `since` of the next request.
+    pub cursor: String,
+    /// Another page is ready. Only without it is the policy whole.
+    pub more: bool,
+    /// The token that asked was made with `observe`.
+    pub observe: bool,
+    /// On every page, as are `budgets`.
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub budgets: SpentBudgets,
+    pub tiers: BTreeMap<String, Tier>,
+    pub lifts: Vec<Lift>,
+    pub blocks: Vec<Block>,
+    pub clients: Vec<FeedClient>,
+    pub prices: BTreeMap<String, Price>,
+    /// By an uplift token's id, or by its user's.
+    pub revocations: BTreeMap<String, Revocation>,
+    pub removed: Removed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Removed {
+    pub tiers: Vec<String>,
+    pub lifts: Vec<LiftId>,
+    pub blocks: Vec<BlockId>,
+    pub clients: Vec<String>,
+    pub prices: Vec<String>,
+    pub revocations: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FeedClient {
+    pub id: String,
+    pub tier: String,
+    pub suspended: bool,
+    pub keys: Vec<FeedKey>,
+    /// Revoked or rotated away. They open nothing, but say whose refusal it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dead_keys: Vec<FeedKey>,
+    #[serde(flatten)]
+    pub notice: Notice,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FeedKey {
+    pub id: KeyId,
+    pub sha256: Hash,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expires: Option<Time>,
+}
+
+impl FeedClient {
+    pub fn new(id: String, client: &Client, notice: Notice) -> Self {
+        let (mut keys, mut dead_keys) = (Vec::new(), Vec::new());
+        for key in &client.keys {
+            let with_hash = |sha256: &Hash| FeedKey { id: key.id, sha256: *sha256, expires: key.expires };
+            dead_keys.extend(key.former.iter().map(with_hash));
+            if key.revoked.is_some() { &mut dead_keys } else { &mut keys }.push(with_hash(&key.sha256));
+        }
+        Self { id, tier: client.tier.to_string(), suspended: client.suspended, keys, dead_keys, notice }
+    }
+
+    fn into_entries(self) -> [Entry; 2] {
+        let key = |FeedKey { id, sha256, expires }, revoked| {
+            let (prefix, name, created, former) = Default::default();
+            Key { id, sha256, expires, revoked, prefix, name, created, former }
+        };
+        let dead = self.dead_keys.into_iter().map(|dead| key(dead, Some(Time(0))));
+        let keys = dead.chain(self.keys.into_iter().map(|live| key(live, None))).collect();
+        let client = Client { suspended: self.suspended, keys, ..Client::in_tier(self.tier.into()) };
+        let id = Text::from(self.id);
+        [Entry::Client(id.clone(), Some(client)), Entry::notice(id, self.notice)]
+    }
+}
+
+impl Feed {
+    /// Adds an entry, and says whether it is one that a limiter is told of.
+    pub fn add(&mut self, entry: Entry) -> bool {
+        let removed = &mut self.removed;
+        match entry {
+            Entry::Tier(name, Some(tier)) => drop(self.tiers.insert(name.into(), tier)),
+            Entry::Tier(name, None) => removed.tiers.push(name.into()),
+            Entry::Lift(_, Some(lift)) => self.lifts.push(Lift { note: String::new(), ..lift }),
+            Entry::Lift(id, None) => removed.lifts.push(id),
+            Entry::Block(_, Some(block)) => self.blocks.push(Block { note: String::new(), ..block }),
+            Entry::Block(id, None) => removed.blocks.push(id),
+            Entry::Price(model, Some(price)) => _ = self.prices.insert(model.into(), price),
+            Entry::Price(model, None) => removed.prices.push(model.into()),
+            Entry::Revocation(id, Some(revocation)) => _ = self.revocations.insert(id.into(), revocation),
+            Entry::Revocation(id, None) => removed.revocations.push(id.into()),
+            Entry::Settings(_, settings) => self.settings = settings.unwrap_or_default(),
+            Entry::Budgets(_, budgets) => self.budgets = budgets.unwrap_or_default(),
+            // A client and its notice go together, as a `FeedClient`. Weir's own tokens never go.
+            Entry::Client(..) | Entry::Notice(..) | Entry::Token(..) => return false,
+        }
+        true
+    }
+
+    /// Everything but the settings and the budgets, as entries. A notice comes after its client and the tiers.
+    pub fn into_entries(self) -> impl Iterator<Item = Entry> {
+        let Removed { tiers, lifts, blocks, clients, prices, revocations } = self.removed;
+        let client_gone = |id: String| [Entry::Client(id.as_str().into(), None), Entry::Notice(id.into(), None)];
+        (self.tiers.into_iter().map(|(name, tier)| Entry::Tier(name.into(), Some(tier))))
+            .chain(self.lifts.into_iter().map(|lift| Entry::Lift(lift.id, Some(lift))))
+            .chain(self.blocks.into_iter().filter_map(|block| Some(Entry::Block(block.id?, Some(block)))))
+            .chain(self.clients.into_iter().flat_map(FeedClient::into_entries))
+            .chain(self.prices.into_iter().map(|(model, price)| Entry::Price(model.into(), Some(price))))
+            .chain(self.revocations.into_iter().map(|(id, it)| Entry::Revocation(id.into(), Some(it))))
+            .chain(tiers.into_iter().map(|name| Entry::Tier(name.into(), None)))
+            .chain(lifts.into_iter().map(|id| Entry::Lift(id, None)))
+            .chain(blocks.into_iter().map(|id| Entry::Block(id, None)))
+            .chain(clients.into_iter().flat_map(client_gone))
+            .chain(prices.into_iter().map(|model| Entry::Price(model.into(), None)))
+            .chain(revocations.into_iter().map(|id| Entry::Revocation(id.into(), None)))
+    }
+}

@@ -1,0 +1,131 @@
+//! What a limiter that counts by itself cannot know: what all of them have spent together, and resets.
+//!
+//! Weir writes these itself, from its counters. They are entries so that they share the policy's order.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{InForce, OnLimit, Per, Policy, Spend, Window};
+use crate::counters::{Charge, Counters, Step};
+use crate::values::{Amounts, KeyId, LiftId, MAX_COUNT, Meter, Quantity, Text, Time, Usd, is_default};
+
+/// A calendar limit that has no room left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Spent {
+    pub limit: String,
+    pub meter: Meter,
+    pub window: Window,
+    /// The one key that it is spent for. Without it, it is spent for the whole client.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key_id: Option<KeyId>,
+    /// A caller under a network lift has room while this is below the lifted `max`.
+    pub used: Quantity,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct Notice {
+    pub spent: Vec<Spent>,
+    /// When an operator last set each limit's counter to zero.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resets: BTreeMap<String, Time>,
+}
+
+/// The budgets that belong to no one client, where they are spent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct SpentBudgets {
+    /// The service's daily budget is spent until this time.
+    pub service_until: Option<Time>,
+    /// These lifts have stopped.
+    pub lifts: Vec<LiftId>,
+}
+
+impl Policy {
+    pub fn notice(&self, client: &str) -> Option<&Notice> {
+        self.notices.get(client)
+    }
+
+    /// In no order.
+    pub fn notices(&self) -> impl Iterator<Item = (&Text, &Notice)> {
+        self.notices.iter()
+    }
+
+    /// What the feed says; [`SpentBudgets::of`] is what it should say.
+    pub fn announced_budgets(&self) -> &SpentBudgets {
+        &self.announced_budgets
+    }
+}
+
+impl Spent {
+    /// Network lifts are left out: they depend on where each call comes from.
+    pub fn all(policy: &Policy, client: &str, counters: &Counters, time: Time) -> Vec<Self> {
+        let now = counters.now(time);
+        let mut spent = Vec::new();
+        for it in &policy.resolve(&policy.caller(client, None), now.calendar).limits {
+            let limit = it.limit;
+            let Some(period) = limit.window.period().filter(|_| limit.on_limit == OnLimit::Refuse) else { continue };
+            for key_id in [None].into_iter().chain(counters.keys().filter(|_| limit.per == Per::Key).map(Some)) {
+                let (used, _) = counters.load(it.base, it.max, key_id, &now, |_| false);
+                if used >= it.max.max(1) {
+                    let most_readable = if limit.meter == Meter::Usd { Usd::MAX_INPUT.0 } else { MAX_COUNT };
+                    spent.push(Self {
+                        limit: limit.name.to_string(),
+                        meter: limit.meter,
+                        window: limit.window,
+                        key_id,
+                        used: limit.meter.quantity(used.min(most_readable)),
+                        until: period.end(now.calendar),
+                    });
+                }
+            }
+        }
+        spent
+    }
+}
+
+impl Notice {
+    /// Brings a limiter's own counters in line. `seen` is the last notice that it applied for this client.
+    pub fn apply(&self, seen: Option<&Self>, policy: &Policy, client: &Text, counters: &mut Counters, time: Time) {
+        let caller = policy.caller(client, None);
+        let limits = policy.resolve(&caller, time).limits;
+        let is_newly_reset = |it: &&InForce| {
+            let name = it.limit.name.as_str();
+            self.resets.get(name) > seen.and_then(|seen| seen.resets.get(name))
+        };
+        let mut reset = Charge { step: Step::Reset, ..Charge::new(&caller, "", Amounts::default(), time) };
+        reset.add_rules(&caller, limits.iter().filter(is_newly_reset));
+        counters.apply(&reset);
+
+        for spent in &self.spent {
+            let is_named = |it: &&InForce| {
+                it.limit.name == spent.limit && (it.limit.meter, it.limit.window) == (spent.meter, spent.window)
+            };
+            if let (Some(it), Ok(used)) = (limits.iter().find(is_named), spent.used.of(spent.meter)) {
+                counters.raise(it.base, spent.key_id, used, spent.until - 1, time);
+            }
+        }
+    }
+}
+
+impl SpentBudgets {
+    pub fn of(policy: &Policy, now: Time) -> Self {
+        let lifts = policy.lifts().filter(|lift| now < lift.ends && policy.has_spent_its_budget(lift));
+        Self {
+            service_until: policy.is_over_budget(now).then(|| crate::values::Period::Day.end(now)),
+            lifts: lifts.map(|lift| lift.id).collect(),
+        }
+    }
+
+    /// A record of spend under which exactly these budgets are spent.
+    pub fn to_spend(&self) -> Spend {
+        let mut spend = Spend::default();
+        self.service_until.iter().for_each(|until| spend.add_to_day(*until - 1, Usd::MAX_INPUT));
+        self.lifts.iter().for_each(|lift| spend.add_to_lift(*lift, Usd::MAX_INPUT));
+        spend
+    }
+}
