@@ -2,4 +2,6 @@
 
 pub mod api;
 pub mod cli;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 pub mod http;

@@ -28,6 +28,8 @@ pub struct Front {
 impl Front {
     pub fn new(control: Control) -> Self {
         let router = api::router().with_state(control.clone());
+        #[cfg(feature = "dashboard")]
+        let router = router.merge(crate::dashboard::routes(control.clone()));
         let router = router
             .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"))
             .method_not_allowed_fallback(async || {

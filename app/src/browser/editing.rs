@@ -1,0 +1,150 @@
+//! What happens while a form is filled in: conditional fields, rows, suggestions, previews and filters.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use leptos::ev;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use web_sys::Element;
+
+use super::morph::Cause;
+use super::{dom, fields, live, zones};
+
+const TYPING_PAUSE: Duration = Duration::from_millis(250);
+
+thread_local! {
+    /// Counts edits, so that work begun for an earlier one can be dropped.
+    static EDITS: Cell<u32> = const { Cell::new(0) };
+}
+
+pub fn start() {
+    // Someone quick may have typed before this code was loaded.
+    prepare(&dom::root());
+    dom::all(&dom::root(), "form[data-filters][data-touched]").into_iter().for_each(edited);
+    dom::all(&dom::root(), "[name=_headcount]").iter().for_each(suggest);
+    preview_all();
+    window_event_listener(ev::input, |event| {
+        let Some((control, form)) = dom::target(&event, "*").zip(dom::target(&event, "form")) else { return };
+        dom::flag(&control, "data-per-head", false);
+        suggest(&control);
+        edited(form);
+    });
+    window_event_listener(ev::click, |event| {
+        dom::target(&event, "[data-add-row], [data-remove-row]").and_then(change_rows);
+    });
+    window_event_listener(ev::focusin, |event| {
+        dom::target(&event, "[data-zone]").and_then(|_| list_zones());
+    });
+}
+
+/// Fills in what only the browser knows, in markup that has just come from the server.
+pub fn prepare(markup: &Element) {
+    for input in dom::all(markup, "[data-zone]") {
+        dom::set(&input, "placeholder", &zones::own());
+    }
+    for input in dom::all(markup, "[data-instant]") {
+        let zone = dom::above(&input, "form").map_or_else(zones::own, |form| fields::zone_of(&form));
+        let wall = dom::number(&input, "data-instant").and_then(|ms| zones::wall_clock(ms, &zone));
+        dom::set(&input, "value", wall.as_deref().and_then(|wall| wall.get(..16)).unwrap_or_default());
+    }
+    apply_conditions(markup);
+}
+
+/// Shows a `data-when="name=this|that"` group only while that field has one of those values.
+pub fn apply_conditions(within: &Element) {
+    for group in dom::all(within, "[data-when]") {
+        let condition = group.get_attribute("data-when").unwrap_or_default();
+        let Some(((name, values), scope)) = condition.split_once('=').zip(dom::above(&group, "[data-row], form"))
+        else {
+            continue;
+        };
+        let chosen = dom::all(&scope, &format!("select[name='{name}'], [name='{name}']:checked"));
+        let applies = chosen.iter().any(|control| values.split('|').any(|value| value == dom::value(control)));
+        dom::flag(&group, "hidden", !applies);
+        dom::flag(&group, "disabled", !applies);
+    }
+}
+
+fn edited(form: Element) {
+    dom::flag(&form, "data-touched", true);
+    apply_conditions(&form);
+    let edit = EDITS.get() + 1;
+    EDITS.set(edit);
+    let settled = move || match () {
+        () if EDITS.get() != edit => {}
+        () if form.has_attribute("data-filters") => filter(&form),
+        () => spawn_local(preview(form)),
+    };
+    set_timeout(settled, TYPING_PAUSE);
+}
+
+/// A headcount fills in each limit that the viewer has not set.
+fn suggest(control: &Element) {
+    let people = fields::count(&dom::value(control)).filter(|_| dom::is(control, "[name=_headcount]"));
+    let Some((people, form)) = people.zip(dom::above(control, "form")) else { return };
+    for limit in dom::all(&form, "[data-per-head]") {
+        let [each, least] = ["data-per-head", "data-least"].map(|name| dom::number(&limit, name).unwrap_or(0.0));
+        dom::set_value(&limit, &((people as f64 * each).max(least).ceil() as u64).to_string());
+    }
+}
+
+fn change_rows(button: Element) -> Option<()> {
+    let (form, rows) = (dom::above(&button, "form")?, dom::above(&button, "[data-rows]")?);
+    if let Some(row) = dom::above(&button, "[data-row]") {
+        row.remove();
+        dom::focus(&dom::one(&rows, "[data-add-row]")?);
+    } else {
+        let list = rows.first_element_child()?;
+        list.insert_adjacent_html("beforeend", &dom::one(&rows, "template")?.inner_html()).ok()?;
+        dom::focus(&dom::one(&list.last_element_child()?, "input, select")?);
+    }
+    edited(form);
+    Some(())
+}
+
+fn list_zones() -> Option<()> {
+    let list = dom::one(&dom::root(), "#zones:empty")?;
+    for name in zones::names() {
+        let option = document().create_element("option").ok()?;
+        dom::set(&option, "value", &name);
+        list.append_child(&option).ok()?;
+    }
+    Some(())
+}
+
+/// Puts a filter form's values in the address, and shows that view.
+pub fn filter(form: &Element) {
+    let pair = |control: Element| {
+        let value = Some(dom::value(&control)).filter(|value| !value.trim().is_empty())?;
+        Some(format!("{}={}", control.get_attribute("name")?, dom::encode(value.trim())))
+    };
+    let controls = dom::all(form, "[name]:not([type=checkbox], [type=radio]), [name]:checked");
+    let query = controls.into_iter().filter_map(pair).collect::<Vec<_>>().join("&");
+    let address = format!("{}?{query}", form.get_attribute("action").unwrap_or_default());
+    let replace = |history: web_sys::History| {
+        history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(address.trim_end_matches('?')))
+    };
+    let _ = window().history().and_then(replace);
+    spawn_local(live::refresh(Cause::Viewer));
+}
+
+/// Gives a first preview to each form that has had none.
+pub fn preview_all() {
+    for slot in dom::all(&dom::root(), "form .preview:not([data-own])") {
+        dom::flag(&slot, "data-own", true);
+        dom::above(&slot, "form").into_iter().for_each(|form| spawn_local(preview(form)));
+    }
+}
+
+pub async fn preview(form: Element) {
+    let Some((address, slot)) = form.get_attribute("data-preview").zip(dom::one(&form, ".preview")) else { return };
+    let edit = EDITS.get();
+    let answer = match fields::read(&form, None).await {
+        Ok(body) => dom::fetch("POST", &address, Some(&body.to_string())).await,
+        Err(_) => None,
+    };
+    if EDITS.get() == edit {
+        slot.set_inner_html(&answer.filter(|(status, _)| *status == 200).unwrap_or_default().1);
+    }
+}

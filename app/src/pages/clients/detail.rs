@@ -1,0 +1,118 @@
+//! One caller: a client, an address or a GitHub user.
+
+use weir_control::Error;
+use weir_control::audit::{AuditEntry, AuditQuery};
+use weir_control::clients::ClientView;
+use weir_engine::policy::{ADDRESS_PREFIX, GITHUB_PREFIX};
+
+use super::{keys, limits};
+use crate::pages::prelude::*;
+use crate::pages::usage::{self, Scope};
+use crate::pages::{blocks, refusals};
+
+const SHOWN_REFUSALS: usize = 5;
+const SHOWN_CHANGES: usize = 8;
+
+pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
+    let (control, actor) = (&visit.control, &visit.actor);
+    let client = match control.client(actor, &id) {
+        Err(Error::NotFound(_)) if id.starts_with(ADDRESS_PREFIX) || id.starts_with(GITHUB_PREFIX) => None,
+        client => Some(client?),
+    };
+    control.freshen().await?;
+    let standing = control.standing(actor, &id).await?;
+    let scope = Scope { client: Some(id.clone()), ..Scope::default() };
+    let range = Range::of(&visit.here, usage::DEFAULT_RANGE, visit.now())?;
+    let body = (
+        limits::card(&visit, &id, &standing),
+        usage::history(&visit, &scope, range, Some(&standing)).await?,
+        usage::ranks(&visit, &scope, range).await?,
+        client.as_ref().map(|client| keys::card(&visit, client)),
+        recent_refusals(&visit, &id)?,
+        changes(&visit, &id).await?,
+    );
+
+    let lift = match (&client, id.strip_prefix(ADDRESS_PREFIX)) {
+        (Some(_), _) => Some(Href::new("lifts/new").with("client", &id)),
+        (None, network) => network
+            .map(str::to_owned)
+            .or(standing.ip.map(|ip| ip.to_string()))
+            .map(|it| Href::new("lifts/new").with("networks", it)),
+    };
+    let tools = (
+        blocks::brake(&visit, &scope),
+        visit.offer(Need::Operate, || lift.map(|href| button_link(href, "", "Lift"))),
+        visit.offer(Need::EditClient, || client.as_ref().map(|client| (suspend(client), edit(&visit, client)))),
+    );
+    let name = client.as_ref().map(|client| client.name.as_str()).filter(|name| !name.is_empty());
+    let tier = standing.tier.clone().unwrap_or_default();
+    let about = (
+        name.map(|_| (code(&id), " · ")),
+        "Tier ",
+        link(Href::new("tiers").join(&tier), &tier),
+        " ",
+        super::marks(&standing),
+    );
+    Ok(Page::new(name.unwrap_or(&id), body)
+        .under("Clients", "clients")
+        .about(about)
+        .tools(tools)
+        .pace(usage::pace(range)))
+}
+
+fn patch(client: &ClientView) -> String {
+    format!("PATCH v1/{}", Href::client(&client.id))
+}
+
+fn edit(visit: &Visit, client: &ClientView) -> Html {
+    let conflict = "Someone else has just changed this client. Reload the page to see their change";
+    html(view! {
+        <Dialog id="edit-client" button="Edit" title="Edit the client">
+            <Form send=patch(client) body=json!({"version": client.version}) conflict=conflict submit="Save" done="The client is saved.">
+                <Input name="name" label="Name" value=&client.name blank="\"\""/>
+                <Select name="tier" label="Tier" options=super::tier_choices(visit) value=&client.tier hint="Applies from the next call. What was used still counts."/>
+            </Form>
+        </Dialog>
+    })
+}
+
+fn suspend(client: &ClientView) -> Html {
+    let set = |suspended| json!({"suspended": suspended});
+    if client.suspended {
+        return html(
+            view! { <Action send=patch(client) body=set(false) label="Reinstate" class="" done="The client is reinstated." undo=patch(client) undo_body=set(true)/> },
+        );
+    }
+    html(view! {
+        <Dialog id="suspend" button="Suspend" title="Suspend the client">
+            <Form send=patch(client) body=set(true) submit="Suspend the client" danger=true done="The client is suspended." no_reason=true>
+                <p>"Every call by "{code(&client.id)}" gets a 402 until it is reinstated. Its keys and counters are kept."</p>
+                <Input name="reason" label="Reason" hint="Kept in the audit log."/>
+            </Form>
+        </Dialog>
+    })
+}
+
+fn recent_refusals(visit: &Visit, id: &str) -> Shown<Html> {
+    let incidents = visit.control.incidents(&visit.actor, SHOWN_REFUSALS, |incident| incident.client == id)?;
+    let tools = button_link(Href::new("refusals").with("q", id), "small", "See all");
+    Ok(html((!incidents.is_empty()).then(|| view! { <Card title="Recent refusals" tools=tools>{refusals::table(visit, &incidents, Html::default())}</Card> })))
+}
+
+async fn changes(visit: &Visit, id: &str) -> Shown<Html> {
+    let query = AuditQuery {
+        kind: Some("client".into()),
+        target: Some(id.into()),
+        limit: Some(SHOWN_CHANGES),
+        ..AuditQuery::default()
+    };
+    let entries = visit.control.audit_log(&visit.actor, query).await?;
+    let row = |AuditEntry { id, at, actor, act }: &AuditEntry| row![id; relative(*at, visit.now()), code(&act.action), actor.as_str(), act.reason.as_str()];
+    let columns = [Column::text("When"), Column::text("What"), Column::text("Who"), Column::text("Reason").minor()];
+    let rows = entries.iter().map(row).collect();
+    let tools =
+        button_link(Href::new("audit").with("kind", "client").with("target", id), "small", "Open the audit log");
+    Ok(html((!entries.is_empty()).then(
+        || view! { <Card title="Changes" tools=tools><Table label="Latest changes" columns=columns rows=rows/></Card> },
+    )))
+}

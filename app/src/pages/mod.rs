@@ -1,0 +1,34 @@
+//! The pages. Each reads from [`weir_control::Control`] as the viewer, and lays the answer out with [`crate::ui`].
+
+mod blocks;
+mod clients;
+mod entrance;
+mod live;
+mod refusals;
+mod usage;
+
+use axum::Router;
+
+use crate::Site;
+
+type Routes = Router<Site>;
+
+/// What nearly every page uses.
+mod prelude {
+    pub(super) use axum::extract::Path;
+    pub(super) use axum::routing::get;
+    pub(super) use leptos::prelude::{ClassAttribute, ElementChild, GlobalAttributes, view};
+    pub(super) use serde_json::json;
+    pub(super) use weir_control::Need;
+    pub(super) use weir_engine::{Time, Usd};
+
+    pub(super) use super::Routes;
+    pub(super) use crate::frame::*;
+    pub(super) use crate::ui::*;
+}
+
+pub fn routes() -> Routes {
+    let sections =
+        [blocks::routes(), clients::routes(), entrance::routes(), live::routes(), refusals::routes(), usage::routes()];
+    sections.into_iter().fold(Routes::new(), Routes::merge)
+}

@@ -1,0 +1,129 @@
+//! Usage, narrowed step by step: from a spike to its client, key, tool and model.
+
+pub mod budget;
+mod ranks;
+
+use weir_control::history::{Figures, Query};
+use weir_engine::Status;
+use weir_engine::policy::Per;
+use weir_engine::values::{KeyId, Meter};
+
+use super::prelude::*;
+
+pub use ranks::ranks;
+
+pub const RANGES: &[(&str, &str)] = &[("1h", "1 h"), ("6h", "6 h"), ("24h", "24 h"), ("7d", "7 d"), ("30d", "30 d")];
+pub const DEFAULT_RANGE: &str = "24h";
+
+/// The usage that a view is about. All of it, when nothing is named.
+#[derive(Clone, Default, PartialEq, serde::Deserialize)]
+pub struct Scope {
+    pub client: Option<String>,
+    pub key: Option<KeyId>,
+    pub tool: Option<String>,
+    pub model: Option<String>,
+}
+
+impl Scope {
+    fn query(&self, range: Range) -> Query {
+        let Self { client, key, tool, model } = self.clone();
+        Query { client, key, tool, model, ..Query::new(range.step.series(), range.from, range.to) }
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let Self { client, key, tool, model } = self.clone();
+        let parts = [("client", client), ("key", key.map(|key| key.to_string())), ("tool", tool), ("model", model)];
+        parts.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// This scope's page, over the range and meter that `here` shows.
+    fn href(&self, here: &Href) -> Href {
+        let view = ["range", "from", "to", "meter"].map(|name| (name, here.get(name).to_owned()));
+        self.parts().chain(view).fold(Href::new("usage"), |href, (name, value)| href.with(name, value))
+    }
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route("/usage", get(usage))
+}
+
+async fn usage(visit: Visit, Params(mut scope): Params<Scope>) -> Shown {
+    visit.control.freshen().await?;
+    scope.client = scope.client.or_else(|| Some(visit.control.policy().key_owner(scope.key?)?.to_string()));
+    let range = Range::of(&visit.here, DEFAULT_RANGE, visit.now())?;
+    let standing = match &scope.client {
+        Some(client) => Some(visit.control.standing(&visit.actor, client).await?),
+        None => None,
+    };
+    let filter = |(name, value): (&'static str, String)| {
+        let wider = scope.href(&visit.here).without(if name == "client" {
+            &["client", "key"]
+        } else {
+            std::slice::from_ref(&name)
+        });
+        view! { <a class="button small filter" href=wider title="Remove this filter">{name}{code(value)}"×"</a> }
+    };
+    let filters: Html = scope.parts().map(filter).collect();
+    let body = (
+        (!filters.is_empty()).then(|| view! { <div class="tools" id="scope">{filters}</div> }),
+        budget::outlook(&visit, standing.as_ref()).await?,
+        history(&visit, &scope, range, standing.as_ref()).await?,
+        ranks(&visit, &scope, range).await?,
+    );
+    let client = scope.client.as_ref().map(|id| button_link(Href::client(id), "", "Open the client"));
+    let tools = (client, super::blocks::brake(&visit, &scope));
+    Ok(Page::new("Usage", body).under("Live", "").tools(tools).pace(pace(range)))
+}
+
+/// Long ranges cost more to read, and change less.
+pub fn pace(range: Range) -> Pace {
+    if range.to - range.from > weir_engine::values::DAY_MS { Pace::Slow } else { Pace::Steady }
+}
+
+pub fn meter(here: &Href) -> Meter {
+    Meter::ALL.into_iter().find(|meter| meter.as_str() == here.get("meter")).unwrap_or(Meter::Calls)
+}
+
+pub fn meter_switch(here: &Href) -> Html {
+    switch_on(here, "meter", "Meter", &[("calls", "Calls"), ("usd", "Spend"), ("tokens", "Tokens")])
+}
+
+/// The bars of a range, and their total.
+pub async fn plot(visit: &Visit, scope: &Scope, range: Range, meter: Meter) -> Shown<(Plot, Figures)> {
+    let lines = visit.control.history(&visit.actor, &Query { by_time: true, ..scope.query(range) }).await?;
+    let steps = Plot::fill(range, &lines);
+    Ok((Plot::of(meter, range.from, range.step.ms(), &steps, visit.now()), steps.into_iter().sum()))
+}
+
+/// A chart of the scope, with a line at the limit whose window is as long as one bar.
+pub async fn history(visit: &Visit, scope: &Scope, range: Range, standing: Option<&Status>) -> Shown<Html> {
+    let (here, meter) = (&visit.here, meter(&visit.here));
+    let (plot, total) = plot(visit, scope, range, meter).await?;
+    let limit = match standing {
+        Some(standing) => standing.limits.iter().find_map(|limit| {
+            let window_ms = limit
+                .window
+                .period()
+                .map(|period| period.end(Time(0)).0)
+                .or(limit.seconds.map(|it| i64::from(it) * 1000));
+            let name = format!("Limit “{}”{}", limit.name, if limit.per == Per::Key { ", per key" } else { "" });
+            (limit.meter == meter && window_ms == Some(range.step.ms())).then(|| (amount(limit.max), name))
+        }),
+        None => {
+            let applies = meter == Meter::Usd && range.step == weir_control::history::Step::Day;
+            visit
+                .control
+                .settings(&visit.actor)?
+                .daily_budget_usd
+                .filter(|_| applies)
+                .map(|usd| (usd.0, "Daily budget".into()))
+        }
+    };
+    let Figures { calls, refused, tokens, usd } = total;
+    let [calls, tokens] = [(calls, "call"), (tokens, "token")].map(|(number, noun)| format::plural(number, noun));
+    let note = format!("{calls} · {} refused · {tokens} · {}", format::count(refused), format::money(usd));
+    let tools = html((meter_switch(here), range_switch(here, DEFAULT_RANGE, RANGES)));
+    Ok(html(view! {
+        <Card title="History" note=note tools=tools><Chart label=range.label() plot=plot limit=limit narrows=here.clone()/></Card>
+    }))
+}

@@ -1,0 +1,177 @@
+//! Stacked bars over time. plotters draws the bars, stretched to fit; the labels are HTML, so they keep their size.
+
+use leptos::prelude::*;
+use plotters::prelude::{ChartBuilder, IntoDrawingArea, PathElement, RGBColor, Rectangle, SVGBackend};
+use plotters::style::Color;
+use weir_control::history::{Figures, Line};
+use weir_engine::values::{DAY_MS, MINUTE_MS, Meter};
+use weir_engine::{Time, Usd};
+
+use super::{Href, Html, Range, Tone, format, html};
+
+const SIZE: (u32, u32) = (4000, 1000);
+/// plotters writes fixed colours. Each of these is drawn in a colour of its own, which is then swapped for the
+/// class, so that the stylesheet decides. The first four are the tones.
+const CLASSES: [&str; 6] = ["plain", "info", "warn", "bad", "grid", "limit"];
+const GRID: u8 = 4;
+const LIMIT: u8 = 5;
+
+pub struct Series {
+    pub name: &'static str,
+    pub tone: Tone,
+    /// One for each bar, in the meter's own unit.
+    pub values: Vec<u64>,
+}
+
+pub struct Plot {
+    pub start: Time,
+    pub step_ms: i64,
+    pub meter: Meter,
+    /// Stacked from the bottom.
+    pub series: Vec<Series>,
+    /// The bar that holds this moment is marked as unfinished.
+    pub now: Time,
+}
+
+impl Plot {
+    /// One entry for each step of the range, quiet ones too, from history that was read `by_time`.
+    pub fn fill(range: Range, lines: &[Line]) -> Vec<Figures> {
+        let mut steps = vec![Figures::default(); ((range.to - range.from) / range.step.ms()) as usize];
+        for line in lines.iter().filter(|line| (range.from..range.to).contains(&line.time)) {
+            steps[((line.time - range.from) / range.step.ms()) as usize] += line.figures;
+        }
+        steps
+    }
+
+    /// One meter of some figures. Calls have the refused ones on top.
+    pub fn of(meter: Meter, start: Time, step_ms: i64, figures: &[Figures], now: Time) -> Self {
+        let series =
+            |name, tone, read: fn(&Figures) -> u64| Series { name, tone, values: figures.iter().map(read).collect() };
+        let series = match meter {
+            Meter::Calls => {
+                vec![series("Allowed", Tone::Plain, |it| it.calls), series("Refused", Tone::Bad, |it| it.refused)]
+            }
+            Meter::Tokens => vec![series("Tokens", Tone::Plain, |it| it.tokens)],
+            Meter::Usd => vec![series("Spend", Tone::Plain, |it| it.usd.0)],
+        };
+        Self { start, step_ms, meter, series, now }
+    }
+
+    fn bars(&self) -> usize {
+        self.series.first().map_or(0, |series| series.values.len())
+    }
+
+    fn time(&self, bar: usize) -> Time {
+        self.start + bar as i64 * self.step_ms
+    }
+
+    fn is_unfinished(&self, bar: usize) -> bool {
+        (self.time(bar)..self.time(bar + 1)).contains(&self.now)
+    }
+
+    fn height(&self, bar: usize) -> u64 {
+        self.series.iter().fold(0, |sum, series| sum.saturating_add(series.values[bar]))
+    }
+
+    fn time_label(&self, bar: usize, is_full: bool) -> String {
+        let pattern = match self.step_ms {
+            ..MINUTE_MS => "%H:%M:%S",
+            DAY_MS.. => "%-d %b",
+            _ if is_full || self.time(self.bars()) - self.start > DAY_MS => "%-d %b %H:%M",
+            _ => "%H:%M",
+        };
+        format::time(self.time(bar), pattern)
+    }
+
+    /// What hovering shows: a line of names, and then one for each bar.
+    fn values(&self) -> String {
+        let names: String = self.series.iter().map(|series| format!("|{}", series.name)).collect();
+        let line = |bar| {
+            let value = |series: &Series| format!("|{}", format::quantity(self.meter.quantity(series.values[bar])));
+            let so_far = if self.is_unfinished(bar) { ", so far" } else { "" };
+            format!("\n{} UTC{so_far}{}", self.time_label(bar, true), self.series.iter().map(value).collect::<String>())
+        };
+        std::iter::once(names).chain((0..self.bars()).map(line)).collect()
+    }
+
+    fn svg(&self, top: u64, limit: Option<u64>) -> Option<String> {
+        let (mut svg, width, top) = (String::new(), self.bars().max(1) as f64, top as f64);
+        {
+            let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
+            let mut chart = ChartBuilder::on(&area).build_cartesian_2d(0.0..width, 0.0..top).ok()?;
+            let rule = |y: f64, class| PathElement::new([(0.0, y), (width, y)], RGBColor(0, 0, class));
+            chart.draw_series([top / 2.0, top].map(|y| rule(y, GRID))).ok()?;
+            let gap = (width / 600.0).clamp(0.04, 0.12);
+            for bar in 0..self.bars() {
+                let mut base = 0.0;
+                let parts = self.series.iter().filter(|series| series.values[bar] > 0).map(|series| {
+                    // Something is never drawn as nothing.
+                    let (from, to) = (base, base + (series.values[bar] as f64).max(top / 150.0));
+                    base = to;
+                    let colour =
+                        RGBColor(0, 0, series.tone as u8).mix(if self.is_unfinished(bar) { 0.45 } else { 1.0 });
+                    Rectangle::new([(bar as f64 + gap, from), (bar as f64 + 1.0 - gap, to)], colour.filled())
+                });
+                chart.draw_series(parts).ok()?;
+            }
+            chart.draw_series(limit.map(|limit| rule(limit as f64, LIMIT))).ok()?;
+            area.present().ok()?;
+        }
+        let stretched = svg.replacen("<svg ", r#"<svg preserveAspectRatio="none" aria-hidden="true" "#, 1);
+        Some(CLASSES.iter().enumerate().fold(stretched, |svg, (index, class)| {
+            let swap = |svg: String, paint| {
+                svg.replace(&format!("{paint}=\"#0000{index:02X}\""), &format!("class=\"{class}\""))
+            };
+            ["fill", "stroke"].into_iter().fold(svg, swap)
+        }))
+    }
+}
+
+/// The least round number that is at least `peak`, and whose half is round too.
+fn round_top(peak: u64, meter: Meter) -> u64 {
+    let least = if meter == Meter::Usd { 20_000_000 } else { 2 };
+    let round = (0..18).flat_map(|power| [2, 4, 6, 8, 10].map(|digit| digit * 10u64.pow(power)));
+    round.into_iter().find(|top| *top >= peak.max(least)).unwrap_or(peak)
+}
+
+#[component]
+pub fn Chart(
+    #[prop(into)] label: String,
+    plot: Plot,
+    /// The most that one bar may hold, with its name, drawn as a line.
+    #[prop(optional_no_strip)]
+    limit: Option<(u64, String)>,
+    /// The view that selecting bars narrows, by its `from` and `to`.
+    #[prop(optional)]
+    narrows: Option<Href>,
+) -> Html {
+    let peak = (0..plot.bars()).map(|bar| plot.height(bar)).max().unwrap_or(0);
+    // A limit far above the traffic would flatten it, so the legend alone then gives it.
+    let line = limit.as_ref().map(|(max, _)| *max).filter(|max| *max / 20 <= peak);
+    let top = round_top(peak.max(line.unwrap_or(0)), plot.meter);
+    let figure = |amount| match plot.meter {
+        Meter::Usd => format::money(Usd(amount)).replace(".00", ""),
+        _ => format::short(amount),
+    };
+    let heights: Html = [top, top / 2, 0].into_iter().map(|amount| view! { <span>{figure(amount)}</span> }).collect();
+    let ticks = [6, 4, 5, 7].into_iter().find(|ticks| plot.bars() % ticks == 0).unwrap_or(6).min(plot.bars());
+    let tick = |index| view! { <span>{plot.time_label((index * plot.bars() + ticks / 2) / ticks, false)}</span> };
+    let key = |series: &Series| html(view! { <span class=format!("key {}", series.tone.class())>{series.name}</span> });
+    let limit = limit.map(|(max, name)| {
+        let scale = if line.is_some() { "" } else { " (above this scale)" };
+        view! { <span class="key limit">{format!("{name}: {}{scale}", figure(max))}</span> }
+    });
+    let each = format!("Each bar is {} · UTC", format::duration(plot.step_ms));
+    html(view! {
+        <figure class="chart">
+            <div class="heights" aria-hidden="true">{heights}</div>
+            <div
+                class="plot" tabindex="0" role="img" aria-label=format!("{label}. The highest bar is {}.", figure(peak))
+                data-values=plot.values() data-start=plot.start.0 data-step=plot.step_ms
+                data-narrow=narrows.map(|here| Range::unset(&here).to_string()) inner_html=plot.svg(top, line)
+            ></div>
+            <div class="ticks" aria-hidden="true">{(0..ticks).map(tick).collect::<Html>()}</div>
+            <figcaption>{plot.series.iter().map(key).collect::<Html>()}{limit}<span>{each}</span></figcaption>
+        </figure>
+    })
+}

@@ -1,0 +1,125 @@
+//! Figures and times in words.
+
+use weir_engine::policy::Window;
+use weir_engine::values::{Meter, Quantity};
+use weir_engine::{Time, Usd};
+
+const CENT: u64 = 10_000_000;
+
+/// `1,234,567`
+pub fn count(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", count(thousands), number % 1000),
+    }
+}
+
+/// `1.2M`; exact below 10,000.
+pub fn short(number: u64) -> String {
+    let units = [(1_000_000_000_000, "T"), (1_000_000_000, "B"), (1_000_000, "M"), (1000, "k")];
+    match units.into_iter().find(|(unit, _)| number >= *unit && number >= 10_000) {
+        Some((unit, letter)) => format!("{}{letter}", (number / (unit / 10)) as f64 / 10.0),
+        None => count(number),
+    }
+}
+
+/// `$1,234.50`, to the nearest cent. Spend is never shown as nothing.
+pub fn money(usd: Usd) -> String {
+    if (1..CENT).contains(&usd.0) {
+        return "<$0.01".into();
+    }
+    let cents = usd.0.saturating_add(CENT / 2) / CENT;
+    format!("${}.{:02}", count(cents / 100), cents % 100)
+}
+
+pub fn quantity(quantity: Quantity) -> String {
+    match quantity {
+        Quantity::Count(number) => count(number),
+        Quantity::Usd(usd) => money(usd),
+    }
+}
+
+/// `1 key`, `2,000 keys`
+pub fn plural(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// `12%`. Only none is 0%, and only all is 100%.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        percent if percent > 0.0 && percent < 1.0 => "<1%".into(),
+        percent if percent > 99.0 && percent < 100.0 => "99%".into(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// `45 s`, `3 h 20 min`, `2 d 4 h`
+pub fn duration(ms: i64) -> String {
+    let seconds = ms.max(0) / 1000;
+    let pair = |large, large_unit, small, small_unit| match small {
+        0 => format!("{large} {large_unit}"),
+        _ => format!("{large} {large_unit} {small} {small_unit}"),
+    };
+    match seconds {
+        0..60 => format!("{seconds} s"),
+        60..600 => pair(seconds / 60, "min", seconds % 60, "s"),
+        600..3600 => format!("{} min", seconds / 60),
+        3600..86_400 => pair(seconds / 3600, "h", seconds / 60 % 60, "min"),
+        _ => pair(seconds / 86_400, "d", seconds / 3600 % 24, "h"),
+    }
+}
+
+/// `3 min ago`, `in 2 h 5 min`
+pub fn relative(at: Time, now: Time) -> String {
+    match now - at {
+        ..-999 => format!("in {}", duration(at - now)),
+        -999..2000 => "just now".into(),
+        past => format!("{} ago", duration(past).split(' ').take(2).collect::<Vec<_>>().join(" ")),
+    }
+}
+
+/// `13 Mar 2027, 08:00 UTC`
+pub fn utc(at: Time) -> String {
+    time(at, "%-d %b %Y, %H:%M UTC")
+}
+
+/// In UTC, by a `strftime` pattern.
+pub fn time(at: Time, pattern: &str) -> String {
+    at.to_utc().format(pattern).to_string()
+}
+
+/// What a limit counts and over how long: `calls per 60 s`, `dollars a day`.
+pub fn rate(meter: Meter, window: Window, seconds: Option<u32>) -> String {
+    let unit = if meter == Meter::Usd { "dollars" } else { meter.as_str() };
+    format!("{unit} {}", period(window, seconds))
+}
+
+pub fn period(window: Window, seconds: Option<u32>) -> String {
+    match (window, seconds.unwrap_or(1)) {
+        (Window::Hour, _) => "an hour".into(),
+        (Window::Day, _) => "a day".into(),
+        (Window::Month, _) => "a month".into(),
+        (_, 1) => "a second".into(),
+        (_, 60) => "a minute".into(),
+        (_, seconds) => format!("per {} s", count(seconds.into())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_never_look_like_nothing_or_like_more_than_they_are() {
+        let dollars = |text: &str| money(text.parse().unwrap());
+        assert_eq!(["0", "0.000001", "0.5", "1234.995"].map(dollars), ["$0.00", "<$0.01", "$0.50", "$1,235.00"]);
+        assert_eq!([9_999, 10_000, 999_999, 1_250_000].map(short), ["9,999", "10k", "999.9k", "1.2M"]);
+        assert_eq!([0.0, 0.001, 0.999, 1.0].map(percent), ["0%", "<1%", "99%", "100%"]);
+    }
+
+    #[test]
+    fn times_are_told_from_now() {
+        let told = [-90_000, 0, 200_000, 7_500_000].map(|ago| relative(Time(10_000_000 - ago), Time(10_000_000)));
+        assert_eq!(told, ["in 1 min 30 s", "just now", "3 min ago", "2 h ago"]);
+    }
+}

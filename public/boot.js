@@ -1,0 +1,17 @@
+// Runs before the first paint, for the little that cannot wait for the WASM.
+const root = document.documentElement;
+root.dataset.skew = Number(root.dataset.now) - Date.now();
+root.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+
+let held;
+addEventListener("input", (event) => event.target.form?.toggleAttribute("data-touched", true));
+addEventListener("submit", (event) => {
+  if (event.target.dataset.send && !("ready" in root.dataset)) {
+    event.preventDefault();
+    held = event;
+  }
+});
+addEventListener("ready", () => held?.target.requestSubmit(held.submitter));
+
+// Last, because it throws where storage is turned off.
+root.dataset.theme = localStorage.getItem("weir-theme") ?? root.dataset.theme;
