@@ -12,7 +12,7 @@ const KEY_PREFIX: &str = "wk_";
 const IMPORTED_BYTES: std::ops::RangeInclusive<usize> = 16..=1024;
 /// Revoked keys count too, since they are kept.
 const MAX_KEYS: usize = 10_000;
-const MAX_SHOWN_CHARS: usize = 8;
+pub(crate) const MAX_SHOWN_CHARS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct KeyView {

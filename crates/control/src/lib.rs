@@ -15,6 +15,7 @@ pub mod events;
 pub mod feed;
 mod fleet;
 pub mod history;
+pub mod import;
 mod journal;
 pub mod keys;
 pub mod lifts;

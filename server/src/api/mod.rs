@@ -8,6 +8,7 @@ mod events;
 mod feed;
 pub mod github;
 mod health;
+mod import;
 mod invitations;
 mod lifts;
 mod live;
@@ -43,6 +44,7 @@ pub fn routes() -> Routes {
         github::routes(),
         health::routes(),
         invitations::routes(),
+        import::routes(),
         lifts::routes(),
         live::routes(),
         operators::routes(),

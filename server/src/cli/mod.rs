@@ -1,16 +1,23 @@
 //! The command line.
 
 mod auth;
+mod database;
 mod demo;
 mod exit;
 mod github;
+mod import;
+mod input;
+mod lift;
 mod operator;
+mod output;
+mod policy;
 mod remote;
+mod replay;
 mod serve;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Meters and limits the callers of an API or MCP server.
 #[derive(Parser)]
@@ -29,6 +36,24 @@ enum Command {
     Auth(auth::Command),
     /// Run it on a throw-away database, with made-up history and live traffic
     Demo(demo::Args),
+    /// Raise limits for a while, and list, extend or end lifts
+    #[command(subcommand)]
+    Lift(lift::Command),
+    /// Print the server's policy as JSON
+    Export(policy::Export),
+    /// Lay a policy file over the server's, and show the difference
+    Apply(policy::Apply),
+    /// Bring in clients, keys and opening balances from a CSV file
+    Import(import::Args),
+    /// Answer a file of calls offline, as the server would under a policy
+    Replay(replay::Args),
+    /// Write a consistent copy of a SQLite database; the server may be running
+    Backup(database::Backup),
+    /// Move a SQLite install into an empty PostgreSQL database
+    Move(database::Move),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(weir completions bash)")]
+    Completions { shell: clap_complete::Shell },
     /// Get an operator back in
     #[command(subcommand)]
     Operator(operator::Command),
@@ -48,6 +73,18 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(args) => serve::run(*args).await,
         Command::Auth(command) => auth::run(command).await,
         Command::Demo(args) => demo::run(args).await,
+        Command::Lift(command) => lift::run(command).await,
+        Command::Export(args) => policy::export(args).await,
+        Command::Apply(args) => policy::apply(args).await,
+        Command::Import(args) => import::run(args).await,
+        Command::Replay(args) => replay::run(&args),
+        Command::Backup(args) => database::backup(args).await,
+        Command::Move(args) => database::move_install(args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
+            output::say(String::from_utf8_lossy(&script).trim_end())
+        }
         Command::Operator(command) => operator::run(command).await,
     }
 }

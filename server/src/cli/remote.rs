@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
+use weir_control::Intent;
 use weir_engine::values::Secret;
 
 use super::exit::Exit;
@@ -13,6 +14,54 @@ use crate::http::problem::Problem;
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
 /// Long enough for the largest import.
 const ANSWER_WAIT: Duration = Duration::from_secs(300);
+
+/// Which server to call, and as whom.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub struct Server {
+    /// The server's address
+    #[arg(long, env = "WEIR_URL", default_value = "http://127.0.0.1:3000", hide_env_values = true, value_parser = address)]
+    url: Url,
+    /// An admin token; prefer the variable, which other users cannot see
+    #[arg(long, env = "WEIR_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+impl Server {
+    pub fn connect(&self) -> anyhow::Result<Remote> {
+        match self.token.as_deref().unwrap_or_default().trim() {
+            "" => Err(Exit::Denied.because("set WEIR_TOKEN to an admin token")),
+            token if token.contains(char::is_control) => Err(Exit::Denied.because("WEIR_TOKEN must be on one line")),
+            token => Remote::new(&self.url, token.into()),
+        }
+    }
+}
+
+fn address(text: &str) -> Result<Url, &'static str> {
+    let is_plain = |url: &Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
+    Url::parse(text).ok().filter(is_plain).ok_or("must look like http://127.0.0.1:3000 or https://example.com/weir")
+}
+
+/// What goes with any command that changes something.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options")]
+pub struct Change {
+    /// Why, for the audit log; required when the change raises worst-case spend
+    #[arg(long)]
+    reason: Option<String>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print the server's answer as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Change {
+    pub fn intent(&self) -> Intent {
+        Intent { reason: self.reason.clone(), dry_run: self.dry_run, version: None }
+    }
+}
 
 pub struct Remote {
     /// With no slash at the end.
@@ -32,6 +81,9 @@ impl Remote {
         if is_this_machine(url) {
             http = http.no_proxy();
         }
+        // The address is shown in errors, and only the token signs a call.
+        let mut url = url.clone();
+        let _ = (url.set_username(""), url.set_password(None));
         Ok(Self { url: url.as_str().trim_end_matches('/').into(), token, http: http.build()? })
     }
 
@@ -59,6 +111,7 @@ impl Remote {
             (StatusCode::UNAUTHORIZED, _) => Exit::Denied.because("the server does not know this token (WEIR_TOKEN)"),
             (StatusCode::FORBIDDEN, Ok(detail)) => Exit::Denied.because(detail),
             (StatusCode::NOT_FOUND, Ok(detail)) => Exit::NotFound.because(detail),
+            (_, Ok(detail)) if detail.starts_with("reason:") => Exit::Refused.because(format!("--{detail}")),
             (status, Ok(detail)) if status.is_client_error() => Exit::Refused.because(detail),
             (_, Ok(detail)) => Exit::Failed.because(detail),
         })

@@ -1,5 +1,6 @@
 //! `weir serve`.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -91,13 +92,11 @@ impl Args {
                 && public_url.fragment().is_none(),
             "WEIR_PUBLIC_URL: must look like https://example.com or https://example.com/ops/limits"
         );
-        let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
-        let overrides = variables.filter(|(name, _)| Override::reads(name));
         Ok(Config {
             redis_url: self.redis_url.filter(|url| !url.is_empty()),
             admin_token: self.admin_token.filter(|token| !token.is_empty()).map(Into::into),
             public_url,
-            overrides: overrides.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect(),
+            overrides: overrides(),
             proxy_hops: self.proxy_hops,
             github: self.github.into_config()?,
             max_addresses: self.max_addresses,
@@ -105,6 +104,13 @@ impl Args {
             ..Config::new(self.database_url)
         })
     }
+}
+
+/// The environment's limit overrides, by variable.
+pub fn overrides() -> BTreeMap<String, String> {
+    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+    let overrides = variables.filter(|(name, _)| Override::reads(name));
+    overrides.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect()
 }
 
 pub fn start_log(format: LogFormat) {

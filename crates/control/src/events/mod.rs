@@ -24,16 +24,23 @@ pub(crate) struct Item {
     id: Vec<u8>,
     fingerprint: i64,
     record: Record,
+    /// Its id is never forgotten.
+    is_kept: bool,
 }
 
 impl Item {
     pub fn new(source: &str, id: &str, fingerprint: i64, record: Record) -> Self {
-        Self { id: [source.as_bytes(), &[0], id.as_bytes()].concat(), fingerprint, record }
+        Self { id: [source.as_bytes(), &[0], id.as_bytes()].concat(), fingerprint, record, is_kept: false }
     }
 
     /// One that nobody will send again. No event has an empty source, so its id is free.
     pub fn unique(record: Record) -> Self {
         Self::new("", &hex::encode(random_bytes::<16>()), 0, record)
+    }
+
+    /// One of Weir's own that must never count twice, however much later it comes again.
+    pub fn kept(id: &str, fingerprint: i64, record: Record) -> Self {
+        Self { is_kept: true, ..Self::new("", id, fingerprint, record) }
     }
 }
 
@@ -87,6 +94,16 @@ impl Control {
         }
         receipt.rejected.sort_by_key(|rejection| rejection.index);
         Ok(receipt)
+    }
+
+    /// The rest of each id of an [`Item::kept`] that starts with `prefix`, and its fingerprint.
+    pub(crate) async fn kept_ids(&self, prefix: &str) -> Result<Vec<(String, i64)>> {
+        let first = [&[0], prefix.as_bytes()].concat();
+        // No text has this byte.
+        let past = [&first[..], &[0xFF]].concat();
+        let query = sqlx::query_as("SELECT id, fingerprint FROM event_ids WHERE id >= $1 AND id < $2");
+        let rows: Vec<(Vec<u8>, i64)> = query.bind(&first[..]).bind(&past[..]).fetch_all(self.store.read()).await?;
+        Ok(rows.into_iter().map(|(id, it)| (String::from_utf8_lossy(&id[first.len()..]).into_owned(), it)).collect())
     }
 
     /// Commits, syncs and charges the items whose ids are new.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use weir_engine::Time;
 use weir_engine::event::ID_MEMORY_MS;
 
 use super::{Fate, Item, MAX_EVENTS};
@@ -90,7 +91,8 @@ impl Control {
             &unless_remembered,
             &distinct,
             |row, item| {
-                row.value(&item.id[..]).value(item.fingerprint).value(now.0).value(seq);
+                let at = if item.is_kept { Time::MAX } else { now };
+                row.value(&item.id[..]).value(item.fingerprint).value(at.0).value(seq);
             },
         );
         let all_are_new = insert.await? == distinct.len() as u64;

@@ -6,6 +6,7 @@ mod bulk;
 mod lane;
 mod migrate;
 mod target;
+mod transfer;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Transaction};
 pub use bulk::Rows;
 pub use lane::{Lane, Writer};
 pub use target::Tenancy;
+pub use transfer::{Moved, move_to_postgres};
 
 use crate::{Error, Result};
 use target::Target;
@@ -35,7 +37,8 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the database, creating or upgrading it if need be.
+    /// Opens the database, creating or upgrading it if need be. A visitor does neither: it may be of
+    /// another version than the server beside it.
     pub async fn open(url: &str, tenancy: Tenancy) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let target = Target::parse(url)?;
@@ -43,9 +46,11 @@ impl Store {
         let checks = Lane::new(target.clone(), Some(tenancy));
         let lane = || if target.is_sqlite() { checks.clone() } else { Lane::new(target.clone(), None) };
         let (events, upkeep, changes) = (lane(), lane(), lane());
-        migrate::run(&mut *checks.take().await?, &target).await?;
-        let name_it = sqlx::query("INSERT INTO meta (name, value) VALUES ('identity', $1) ON CONFLICT DO NOTHING");
-        name_it.bind(crate::secrets::random_id()).execute(&mut *checks.take().await?).await?;
+        if tenancy != Tenancy::Visitor {
+            migrate::run(&mut *checks.take().await?, &target).await?;
+            let name_it = sqlx::query("INSERT INTO meta (name, value) VALUES ('identity', $1) ON CONFLICT DO NOTHING");
+            name_it.bind(crate::secrets::random_id()).execute(&mut *checks.take().await?).await?;
+        }
 
         let settings = target.settings(false);
         let readers = AnyPoolOptions::new()
@@ -55,7 +60,13 @@ impl Store {
                 Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
             })
             .connect_lazy_with(target.options.clone());
-        Ok(Self { target, readers, checks, events, upkeep, changes, file_lock })
+        let store = Self { target, readers, checks, events, upkeep, changes, file_lock };
+        if tenancy == Tenancy::Visitor
+            && let Err(cause) = store.identity().await
+        {
+            return Err(Error::Internal(format!("WEIR_DATABASE_URL: cannot be read as a Weir database ({cause})")));
+        }
+        Ok(store)
     }
 
     pub fn is_sqlite(&self) -> bool {

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// "weir" in ASCII.
 const ADVISORY_LOCK: i64 = 0x7765_6972;
+/// How the error starts when a server already has the database.
+pub(super) const IN_USE: &str = "another Weir server is using";
 
 /// How a process shares its database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +70,7 @@ impl Target {
             Ok(()) => Ok(Some(lock)),
             Err(TryLockError::Error(cause)) => Err(cannot_open(cause)),
             Err(TryLockError::WouldBlock) => Err(Error::Internal(format!(
-                "another Weir server is using {}; several servers need PostgreSQL and WEIR_REDIS_URL",
+                "{IN_USE} {}; several servers need PostgreSQL and WEIR_REDIS_URL",
                 path.display()
             ))),
         }
@@ -98,9 +100,9 @@ impl Target {
             _ => return Ok(connection),
         };
         if !sqlx::query_scalar::<_, bool>(claim).bind(ADVISORY_LOCK).fetch_one(&mut connection).await? {
-            let why = "another Weir server is using this database, and without shared counters each would admit \
-                       the whole limit; give every node the same WEIR_REDIS_URL";
-            return Err(Error::Internal(why.into()));
+            let why =
+                "without shared counters each would admit the whole limit; give every node the same WEIR_REDIS_URL";
+            return Err(Error::Internal(format!("{IN_USE} this database, and {why}")));
         }
         Ok(connection)
     }

@@ -62,6 +62,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if given_token.is_none() {
         println!("For the command line: export WEIR_URL=http://{address} WEIR_TOKEN={}", admin_token.expose());
     }
+    println!("Sign in at {}", control.make_sign_in_link("demo").await?.url.expose());
     serve::serve_until_signal(listener, control).await?;
     Ok(folder.close()?)
 }

@@ -1,0 +1,104 @@
+//! Values as spreadsheets write them. What could mean two things is refused.
+
+use chrono::{Datelike, NaiveDate, NaiveTime};
+use weir_engine::Time;
+use weir_engine::values::Hash;
+
+type Read<T> = Result<T, &'static str>;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum DateOrder {
+    /// 03/04/2027 is 3 April
+    DayFirst,
+    /// 03/04/2027 is 4 March
+    MonthFirst,
+}
+
+/// Without padding, nor the wrapping that keeps a spreadsheet from reading text as a number.
+pub fn text(cell: &str) -> &str {
+    let text = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+    // After a space, a CSV reader takes quotes for part of the cell.
+    let opened = text.strip_prefix("=\"").or_else(|| text.strip_prefix('"').filter(|_| cell.starts_with(' ')));
+    opened.and_then(|rest| rest.strip_suffix('"')).unwrap_or(text)
+}
+
+/// What databases and people write for an empty cell.
+pub fn means_nothing(text: &str) -> bool {
+    ["null", "\\n", "n/a", "#n/a", "na", "nan", "none", "never", "-", "–", "—"]
+        .iter()
+        .any(|it| it.eq_ignore_ascii_case(text))
+}
+
+/// Keeps a footer, or an id that a spreadsheet has rounded, from becoming a client.
+pub fn check_client(id: &str, has_nothing_else: bool, has_only_figures: bool) -> Read<()> {
+    if id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok() {
+        return Err("was rounded by a spreadsheet; format the column as text, and fill it again");
+    }
+    let word = id.trim_end_matches(':').to_lowercase();
+    let is_total = has_only_figures && ["total", "totals", "subtotal", "grand total", "sum"].contains(&word.as_str());
+    if is_total || (has_nothing_else && (id.starts_with(['#', '`', '*']) || id.contains(char::is_whitespace))) {
+        return Err("looks like a note or a total; remove the row, or give it a name or a tier if it is a client");
+    }
+    Ok(())
+}
+
+/// PostgreSQL writes `\x` before bytes.
+pub fn hash(text: &str) -> Read<Hash> {
+    text.trim_start_matches("\\x").parse()
+}
+
+/// A whole number, with its thousands grouped in any way.
+pub fn count(text: &str, decimal_mark: char) -> Read<u64> {
+    const WHOLE: &str = "must be a whole number, 0 or more, written out in full";
+    let text = text.replace(|c: char| c.is_whitespace() || matches!(c, '\'' | '’' | '_'), "");
+    let whole = text.rsplit_once(['.', ',']).filter(|(_, part)| matches!(*part, "0" | "00")).map_or(&*text, |it| it.0);
+    let groups: Vec<&str> = whole.split(['.', ',']).collect();
+    if let [first, rest @ ..] = &groups[..]
+        && !rest.is_empty()
+        && !((1..=3).contains(&first.len()) && !first.starts_with('0') && rest.iter().all(|group| group.len() == 3))
+    {
+        return Err(WHOLE);
+    }
+    if groups.len() == 2 && whole == text && whole.contains(decimal_mark) {
+        return Err("could have thousands or decimals; write it with digits alone");
+    }
+    groups.concat().parse().map_err(|_| WHOLE)
+}
+
+/// A time with no zone is in UTC, and a date is its UTC midnight.
+pub fn time(text: &str, order: Option<DateOrder>) -> Read<Time> {
+    const YEAR_FIRST: [&str; 3] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
+    const NAMED_MONTH: [&str; 5] = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y"];
+
+    if let Ok(time) = text.parse() {
+        return Ok(time);
+    }
+    let text = text.trim_end_matches("UTC").trim_end();
+    let read = |formats: &[&str]| formats.iter().find_map(|format| date_and_time(text, format));
+    let (day_first, month_first) = (read(&["%d/%m/%Y", "%d-%m-%Y"]), read(&["%m/%d/%Y", "%m-%d-%Y"]));
+    let by_order = match (order, day_first, month_first) {
+        (Some(DateOrder::DayFirst), ..) => day_first,
+        (Some(DateOrder::MonthFirst), ..) => month_first,
+        (None, Some(one), Some(other)) if one != other => {
+            return Err("could be day or month first; pass --dates day-first or --dates month-first");
+        }
+        (None, ..) => day_first.or(month_first),
+    };
+    let dotted = || read(&["%d.%m.%Y"]).filter(|_| order != Some(DateOrder::MonthFirst));
+    (by_order.or_else(|| read(&YEAR_FIRST)).or_else(|| read(&NAMED_MONTH)).or_else(dotted))
+        .ok_or("must be a date such as 2027-03-13, or a time such as 2027-03-13T08:00:00Z")
+}
+
+fn date_and_time(text: &str, format: &str) -> Option<Time> {
+    let date = |format: &str| NaiveDate::parse_and_remainder(text, format).ok().filter(|(date, _)| date.year() >= 1970);
+    // Two digits can be a year only at the end; at the start they are a day or a month.
+    let short = || format.strip_suffix("%Y").and_then(|start| date(&format!("{start}%y")));
+    let (date, rest) = date(format).or_else(short)?;
+    let time = match rest.strip_prefix([' ', 'T', ',']).map(str::trim) {
+        None => rest.is_empty().then_some(NaiveTime::MIN),
+        Some(clock) => ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
+            .iter()
+            .find_map(|format| NaiveTime::parse_from_str(clock, format).ok()),
+    };
+    Some(Time::from(date.and_time(time?).and_utc()).min(Time::MAX))
+}

@@ -1,0 +1,146 @@
+//! Finds the table in a CSV file, and turns it into rows. No message quotes a cell: any of them may be a key.
+
+use csv::StringRecord;
+use weir_control::import::{Faults, ImportRow, MAX_ROWS};
+use weir_engine::Invalid;
+
+use super::{Reading, cells};
+
+const COLUMNS: [&str; 7] = ["client", "name", "tier", "key", "key_sha256", "expires", "month_calls"];
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How far down the header may be, under titles and notes.
+const HEADER_ROWS: usize = 30;
+
+struct Header {
+    separator: u8,
+    line: u64,
+    names: Vec<String>,
+}
+
+/// The good rows and the faults of the others; an error is about the file as a whole.
+pub fn read(text: &str, reading: &Reading) -> Result<(Vec<ImportRow>, Faults), String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let header =
+        Header::find(&text).ok_or("no row names the columns; the first should be like client,name,tier,key")?;
+    header.check(reading)?;
+    let (mut rows, mut faults) = (Vec::new(), Faults::default());
+    for (line, record) in records(&text, header.separator).filter(|(line, _)| *line > header.line) {
+        // Files that were joined end to end repeat their header.
+        let is_header = || record.iter().zip(&header.names).all(|(cell, name)| column_name(cell) == *name);
+        if record.iter().all(|cell| cell.trim().is_empty()) || is_header() {
+            continue;
+        }
+        match header.row(&record, reading) {
+            Ok(row) => rows.push(ImportRow { line: Some(line), ..row }),
+            Err(fault) => faults.add(line, fault),
+        }
+        if rows.len() > MAX_ROWS {
+            return Err(format!("has more than {MAX_ROWS} rows; split it"));
+        }
+    }
+    Ok((rows, faults))
+}
+
+/// Each record, with the line that it starts on.
+fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, StringRecord)> {
+    let reader =
+        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    reader.into_records().map(|record| {
+        let record = record.expect("text in memory with rows of any length always reads");
+        let position = record.position().expect("a record that was read has a position");
+        // The position is from before any blank lines that were passed over.
+        let blank = text.as_bytes()[position.byte() as usize..].iter().take_while(|byte| **byte == b'\n').count();
+        (position.line() + blank as u64, record)
+    })
+}
+
+fn column_name(cell: &str) -> String {
+    cells::text(cell).to_lowercase().replace([' ', '\u{a0}', '\n', '-'], "_").replace("sha_256", "sha256")
+}
+
+impl Header {
+    /// The row with a `client` column that has the most known columns, under any separator.
+    fn find(text: &str) -> Option<Self> {
+        let candidates = SEPARATORS.into_iter().flat_map(|separator| {
+            let header = move |(line, record): (u64, StringRecord)| Self {
+                separator,
+                line,
+                names: record.iter().map(column_name).collect(),
+            };
+            records(text, separator).take(HEADER_ROWS).map(header)
+        });
+        let known = |header: &Self| COLUMNS.iter().filter(|column| header.place(column).is_some()).count();
+        candidates
+            .filter(|header| header.place("client").is_some())
+            .min_by_key(|header| (std::cmp::Reverse(known(header)), header.line))
+    }
+
+    fn place(&self, column: &str) -> Option<usize> {
+        self.names.iter().position(|name| name == column)
+    }
+
+    fn check(&self, reading: &Reading) -> Result<(), String> {
+        for (place, name) in self.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            let is_known = COLUMNS.contains(&name.as_str());
+            if is_known && self.place(name) != Some(place) {
+                return Err(format!("line {}: there are two columns named {name}", self.line));
+            }
+            // A misspelt column would otherwise be lost without a word.
+            if !is_known && !reading.ignore_other_columns {
+                let (line, known) = (self.line, COLUMNS.join(", "));
+                return Err(format!(
+                    "line {line}: the column {name:?} is not one of {known}; rename it, or pass --ignore-other-columns"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn row(&self, record: &StringRecord, reading: &Reading) -> Result<ImportRow, Invalid> {
+        for (place, _) in record.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
+            let why = match self.names.get(place) {
+                None => "is past the last column; put quotes round any cell that holds the separator",
+                Some(name) if name.is_empty() && !reading.ignore_other_columns => {
+                    "is in a column with no name; name it, or pass --ignore-other-columns"
+                }
+                Some(_) => continue,
+            };
+            return Err(Invalid::new(format!("cell {}", place + 1), why));
+        }
+        // An unclosed quote takes the rows after it into its cell.
+        let swallows = |cell: &str| cell.trim().lines().skip(1).any(|line| self.could_be_a_row(line));
+        if let Some(place) = record.iter().position(swallows) {
+            return Err(Invalid::new(format!("cell {}", place + 1), "runs into the next rows; close its quote"));
+        }
+
+        let [client, name, tier, key, key_sha256, expires, month_calls] = COLUMNS.map(|column| {
+            self.place(column).and_then(|place| record.get(place)).map(cells::text).filter(|text| !text.is_empty())
+        });
+        let [key, key_sha256, expires, month_calls] =
+            [key, key_sha256, expires, month_calls].map(|cell| cell.filter(|text| !cells::means_nothing(text)));
+        let client = client.ok_or_else(|| Invalid::new("client", "is blank"))?;
+        let is_alone = self.names.len() > 1 && [name, tier, key, key_sha256].iter().all(Option::is_none);
+        let at = |column: &'static str| move |why| Invalid::new(column, why);
+        cells::check_client(client, is_alone && month_calls.is_none(), is_alone).map_err(at("client"))?;
+
+        let decimal_mark = if self.separator == b';' { ',' } else { '.' };
+        let mut row = ImportRow {
+            client: client.into(),
+            name: name.map(Into::into),
+            tier: tier.map(Into::into),
+            key_sha256: key_sha256.map(cells::hash).transpose().map_err(at("key_sha256"))?,
+            expires: expires.map(|text| cells::time(text, reading.dates)).transpose().map_err(at("expires"))?,
+            month_calls: month_calls
+                .map(|text| cells::count(text, decimal_mark))
+                .transpose()
+                .map_err(at("month_calls"))?,
+            ..ImportRow::default()
+        };
+        key.map_or(Ok(()), |key| row.set_key(key.into()))?;
+        Ok(row)
+    }
+
+    fn could_be_a_row(&self, line: &str) -> bool {
+        line.bytes().filter(|byte| *byte == self.separator).count() + 1 >= self.names.len()
+    }
+}
