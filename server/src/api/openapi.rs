@@ -11,6 +11,7 @@ use weir_control::clients::ClientSort;
 use weir_control::history::Dimension;
 
 use super::{Routes, Service};
+use crate::http::auth::SESSION_COOKIE;
 use crate::http::problem::Problem;
 
 /// utoipa finds the schemas of bodies by itself, but not those that only a parameter uses.
@@ -36,9 +37,10 @@ async fn openapi(State(control): Service) -> Json<Value> {
 
 fn describe() -> Value {
     let mut api = json!(Shared::openapi().merge_from(super::routes().into_openapi()));
-    api["security"] = json!([{"token": []}]);
+    api["security"] = json!([{"token": []}, {"session": []}]);
     api["components"]["securitySchemes"] = json!({
         "token": {"type": "http", "scheme": "bearer", "description": "A backend, billing or admin token"},
+        "session": {"type": "apiKey", "in": "cookie", "name": SESSION_COOKIE, "description": "An operator's sign-in"},
         "proxy_token": {"type": "apiKey", "in": "header", "name": super::proxies::TOKEN, "description": "A backend token"},
     });
     let problem = json!({"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}});
@@ -46,18 +48,64 @@ fn describe() -> Value {
         "4XX": {"description": "The request is wrong, and nothing was changed", "content": problem},
         "5XX": {"description": "Weir could not do it. A 503 is worth retrying", "content": problem},
     });
+    let schemas = api["components"]["schemas"].clone();
     for operation in values(&mut api["paths"]).flat_map(values) {
-        let Some(responses) = operation.get_mut("responses").and_then(Value::as_object_mut) else { continue };
-        for response in responses.values_mut().filter(|it| it["description"].as_str().is_none_or(str::is_empty)) {
-            response["description"] = "Done".into();
-        }
-        for class in ["4XX", "5XX"] {
-            responses.entry(class).or_insert_with(|| json!({"$ref": format!("#/components/responses/{class}")}));
-        }
+        add_problems(operation);
+        allow_blanks(operation, &schemas);
     }
+    open_flattened(&mut api, &schemas);
     api
 }
 
-fn values(object: &mut Value) -> impl Iterator<Item = &mut Value> {
-    object.as_object_mut().into_iter().flat_map(|fields| fields.values_mut())
+fn add_problems(operation: &mut Value) {
+    let Some(responses) = operation.get_mut("responses").and_then(Value::as_object_mut) else { return };
+    for response in responses.values_mut().filter(|it| it["description"].as_str().is_none_or(str::is_empty)) {
+        response["description"] = "Done".into();
+    }
+    for class in ["4XX", "5XX"] {
+        responses.entry(class).or_insert_with(|| json!({"$ref": format!("#/components/responses/{class}")}));
+    }
+}
+
+/// The extractors read a blank parameter as left out, and a write's empty body as `{}`.
+fn allow_blanks(operation: &mut Value, schemas: &Value) {
+    let mut is_write = false;
+    for parameter in operation.get_mut("parameters").into_iter().flat_map(values) {
+        is_write |= parameter["name"] == "dry_run";
+        if parameter["in"] == "query" && parameter["required"] != true {
+            parameter["allowEmptyValue"] = true.into();
+        }
+    }
+    if let Some(body) = operation.get_mut("requestBody").filter(|_| is_write) {
+        let schema = resolve(&body["content"]["application/json"]["schema"], schemas);
+        body["required"] = schema.get("required").is_some().into();
+    }
+}
+
+/// utoipa writes `#[serde(flatten)]` as `allOf`, which nothing satisfies if a part forbids other fields, or is an
+/// `Option` and so may be null where it is really absent.
+fn open_flattened(value: &mut Value, schemas: &Value) {
+    for part in value.get_mut("allOf").into_iter().flat_map(values) {
+        if part["oneOf"][1]["type"] == "null" {
+            *part = json!({"anyOf": [part["oneOf"][0], {"type": "object"}]});
+        } else if resolve(part, schemas)["additionalProperties"] == false {
+            *part = resolve(part, schemas).clone();
+            part["additionalProperties"] = true.into();
+        }
+    }
+    values(value).for_each(|inner| open_flattened(inner, schemas));
+}
+
+fn resolve<'a>(schema: &'a Value, schemas: &'a Value) -> &'a Value {
+    let name = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next());
+    name.map_or(schema, |name| &schemas[name])
+}
+
+/// What an object or an array holds.
+fn values(value: &mut Value) -> Box<dyn Iterator<Item = &mut Value> + '_> {
+    match value {
+        Value::Object(fields) => Box::new(fields.values_mut()),
+        Value::Array(items) => Box::new(items.iter_mut()),
+        _ => Box::new(std::iter::empty()),
+    }
 }

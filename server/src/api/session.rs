@@ -32,13 +32,13 @@ fn welcome(control: &Control, headers: &HeaderMap, new: NewSession) -> Response 
 }
 
 /// Read who is signed in
-#[utoipa::path(get, path = "/v1/session", tag = "operators", responses((status = 200, body = Session)))]
+#[utoipa::path(get, path = "/v1/session", tag = "operators", security(("session" = [])), responses((status = 200, body = Session)))]
 async fn get_session(SignedIn(session): SignedIn) -> Json<Session> {
     Json(session)
 }
 
 /// Sign in
-#[utoipa::path(post, path = "/v1/session", tag = "operators", request_body = SignIn, responses((status = 200, body = Session)))]
+#[utoipa::path(post, path = "/v1/session", tag = "operators", security(()), request_body = SignIn, responses((status = 200, body = Session)))]
 async fn sign_in(
     State(control): Service,
     _: SameOrigin,
@@ -50,14 +50,14 @@ async fn sign_in(
 }
 
 /// Sign out
-#[utoipa::path(delete, path = "/v1/session", tag = "operators", responses((status = 200, body = Done)))]
+#[utoipa::path(delete, path = "/v1/session", tag = "operators", security(("session" = [])), responses((status = 200, body = Done)))]
 async fn sign_out(State(control): Service, SignedIn(session): SignedIn, headers: HeaderMap) -> Reply {
     control.sign_out(&session).await?;
     Ok((session_cookie(&control, &headers, None), Json(Done {})).into_response())
 }
 
 /// Change one's own password, which ends one's other sessions
-#[utoipa::path(post, path = "/v1/session/password", tag = "operators", request_body = PasswordChange, responses((status = 200, body = Session)))]
+#[utoipa::path(post, path = "/v1/session/password", tag = "operators", security(("session" = [])), request_body = PasswordChange, responses((status = 200, body = Session)))]
 async fn change_password(
     State(control): Service,
     SignedIn(session): SignedIn,
@@ -69,7 +69,7 @@ async fn change_password(
 }
 
 /// Make the first admin, with the link that `weir serve` printed
-#[utoipa::path(post, path = "/v1/setup", tag = "operators", request_body = Setup, responses((status = 200, body = Session)))]
+#[utoipa::path(post, path = "/v1/setup", tag = "operators", security(()), request_body = Setup, responses((status = 200, body = Session)))]
 async fn set_up(
     State(control): Service,
     _: SameOrigin,
@@ -81,7 +81,7 @@ async fn set_up(
 }
 
 /// Choose a password, with an invitation or recovery link
-#[utoipa::path(post, path = "/v1/join", tag = "operators", request_body = Join, responses((status = 200, body = Session)))]
+#[utoipa::path(post, path = "/v1/join", tag = "operators", security(()), request_body = Join, responses((status = 200, body = Session)))]
 async fn join(
     State(control): Service,
     _: SameOrigin,
@@ -100,7 +100,7 @@ pub(super) struct LinkQuery {
 }
 
 /// Sign in with the link that `weir demo` printed
-#[utoipa::path(get, path = "/v1/enter", tag = "operators", params(LinkQuery), responses((status = 303, description = "On to the dashboard")))]
+#[utoipa::path(get, path = "/v1/enter", tag = "operators", security(()), params(LinkQuery), responses((status = 303, description = "On to the dashboard")))]
 async fn enter(State(control): Service, Peer(from): Peer, headers: HeaderMap, Query(link): Query<LinkQuery>) -> Reply {
     let new = control.enter(&link.token, from).await?;
     let home = Redirect::to(&format!("{}/", control.config().base_path()));

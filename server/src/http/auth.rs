@@ -11,7 +11,7 @@ use weir_engine::values::Secret;
 
 use super::problem::Problem;
 
-const SESSION_COOKIE: &str = "weir_session";
+pub const SESSION_COOKIE: &str = "weir_session";
 
 /// The token or operator behind a request. Each operation decides whether it may go on.
 pub struct As(pub Actor);

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{in_repository, output_of, tool};
 use crate::support::Weir;
@@ -30,9 +30,23 @@ async fn the_description_is_whole() {
     }
 }
 
+/// One of each thing that a fuzzer seldom manages to make, so that their answers are checked too.
+async fn furnish(weir: &Weir) {
+    let (_, key) = weir.issue_key("acme").await;
+    let lift = json!({"networks": ["203.0.113.0/24"], "limits": {"second": 20}, "budget_usd": 5, "ends": "2027-03-11"});
+    weir.post("/v1/lifts", lift).await.ok();
+    weir.post("/v1/blocks", json!({"tool": "recall", "ends": "2027-03-11"})).await.ok();
+    weir.put("/v1/prices/demo-large", json!({"input_cost_per_token": 0.000003})).await.ok();
+    weir.allowed(25, json!({"ip": "203.0.113.7"})).await;
+    weir.check(json!({"key": key, "tool": "search", "hold": {"usd": "0.30"}})).await;
+    weir.report(json!({"id": "1", "key": key, "model": "unpriced", "input_tokens": 9000})).await;
+    weir.control.fold().await.unwrap();
+}
+
 #[tokio::test]
 async fn schemathesis_finds_no_fault() {
     let weir = Weir::start().await;
+    furnish(&weir).await;
     let folder = tempfile::TempDir::new().unwrap();
     let mut command = tool("venv/bin/schemathesis");
     command.arg("--config-file").arg(in_repository("server/tests/doors/schemathesis.toml"));
