@@ -50,7 +50,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let (parts, body) = request.into_parts();
-        Ok(Self(from_json(&body::read(&parts.headers, body, body::SMALL).await?)?))
+        Ok(Self(from_value(from_json(&body::read(&parts.headers, body, body::SMALL).await?)?)?))
     }
 }
 

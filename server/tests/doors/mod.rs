@@ -3,6 +3,7 @@
 mod cloud_events;
 mod fastapi;
 mod forward_auth;
+mod manual;
 mod mcp;
 mod openapi;
 mod operations;

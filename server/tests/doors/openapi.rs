@@ -30,6 +30,13 @@ async fn the_description_is_whole() {
     }
 }
 
+#[tokio::test]
+async fn a_list_is_not_read_as_an_objects_fields() {
+    let weir = Weir::start().await;
+    weir.patch("/v1/policy", json!({"prices": {"demo": [0.1, 0.2]}})).await.refused(400, "prices.demo");
+    weir.post("/v1/status", json!([null, "acme"])).await.refused(400, "body");
+}
+
 /// One of each thing that a fuzzer seldom manages to make, so that their answers are checked too.
 async fn furnish(weir: &Weir) {
     let (_, key) = weir.issue_key("acme").await;

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::run_python;
-use crate::support::{Backend, Process, Reply, Stores, Weir, eventually};
+use crate::support::{Backend, Process, Reply, Stores, Weir};
 
 #[tokio::test]
 async fn prometheus_reads_the_totals_and_callers_add_no_series() {
@@ -55,14 +55,20 @@ async fn the_json_log_names_each_route_that_fails_and_no_secret() {
     let event = json!({"id": "1", "key": key, "calls": 1});
     assert_eq!(weir.post(&format!("/v1/events?key={key}"), event).await.status, 503);
     assert_eq!(weir.get("/v1/clients/nobody").await.status, 404);
-    eventually("the last failure is logged", async || weir.log().contains("/v1/events").then_some(())).await;
+    for _ in 0..100 {
+        assert_eq!(weir.get("/readyz").await.status, 503);
+    }
     weir.end("KILL").await;
 
     let log = weir.log();
     let lines = Vec::from_iter(log.lines().map(|line| serde_json::from_str::<Value>(line).expect(line)));
     assert!(lines.iter().all(|line| ["timestamp", "level", "message"].iter().all(|field| line[field].is_string())));
-    let failed =
-        lines.iter().filter(|line| line["route"].is_string()).map(|line| json!([line["route"], line["status"]]));
-    assert_eq!(Value::from_iter(failed), json!([["/v1/forward-auth", 503], ["/v1/check", 503], ["/v1/events", 503]]));
+    let failed = Vec::from_iter(lines.iter().filter(|line| line["route"].is_string()));
+    assert!(failed.iter().all(|line| line["status"] == 503));
+    let routes = failed.iter().take(3).map(|line| line["route"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(routes), ["/v1/forward-auth", "/v1/check", "/v1/events"]);
+    // Two allowances of ten may fall within one second of the clock.
+    let second = |line: &Value| line["timestamp"].as_str().unwrap()[..19].to_owned();
+    assert!(failed.chunk_by(|one, next| second(one) == second(next)).all(|lines| lines.len() <= 20));
     assert!(!log.contains(&key) && !log.contains(&weir.token), "{log}");
 }

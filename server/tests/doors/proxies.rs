@@ -127,8 +127,12 @@ async fn enforces_every_decision(kind: Kind) {
     a_lift_is_on_from_its_start_to_its_end(&weir, &proxy).await;
 
     weir.stop().await;
-    let reply = Reply::to(proxy.get("/")).await;
-    assert!(reply.status >= 500, "with Weir down: {reply:?}");
+    let with_weir_down = match kind {
+        Kind::Nginx | Kind::Envoy => 503,
+        Kind::Caddy => 502,
+        Kind::Traefik => 500,
+    };
+    assert_eq!(Reply::to(proxy.get("/")).await.status, with_weir_down);
 }
 
 async fn an_allowed_call_arrives_whole_and_gets_rate_headers(weir: &Weir, proxy: &Proxy) {

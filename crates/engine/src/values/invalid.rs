@@ -70,7 +70,7 @@ pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Invalid> {
 }
 
 pub fn from_value<T: DeserializeOwned>(value: serde_json::Value) -> Result<T, Invalid> {
-    serde_path_to_error::deserialize(value).map_err(|error| Invalid::from_serde(&error))
+    serde_path_to_error::deserialize(super::strict::Strict(value)).map_err(|error| Invalid::from_serde(&error))
 }
 
 /// An identifier chosen by a user: any text that both databases can store.

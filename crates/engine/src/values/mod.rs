@@ -6,6 +6,7 @@ mod invalid;
 mod network;
 mod pasted;
 mod secret;
+mod strict;
 mod time;
 
 pub use amount::{Amounts, MAX_COUNT, Meter, Quantity, Rate, Usd};
