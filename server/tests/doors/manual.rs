@@ -17,7 +17,9 @@ fn blocks(page: &str) -> Vec<(String, String)> {
 /// Whether `shown` is `answer` with some fields left out.
 fn abridges(shown: &Value, answer: &Value) -> bool {
     match (shown, answer) {
-        (Value::Object(shown), _) => shown.iter().all(|(name, it)| answer.get(name).is_some_and(|own| abridges(it, own))),
+        (Value::Object(shown), _) => {
+            shown.iter().all(|(name, it)| answer.get(name).is_some_and(|own| abridges(it, own)))
+        }
         (Value::Array(shown), Value::Array(items)) => {
             shown.len() == items.len() && shown.iter().zip(items).all(|(it, own)| abridges(it, own))
         }
@@ -43,7 +45,8 @@ async fn each_command_gets_the_answer_shown() {
 #[test]
 fn each_excerpt_is_from_an_example_that_is_run() {
     let files = ["proxies", "fastapi", "mcp/src"].map(|it| in_repository("examples").join(it).read_dir().unwrap());
-    let examples: String = files.into_iter().flatten().filter_map(|it| std::fs::read_to_string(it.ok()?.path()).ok()).collect();
+    let examples: String =
+        files.into_iter().flatten().filter_map(|it| std::fs::read_to_string(it.ok()?.path()).ok()).collect();
     for (language, code) in ["http.md", "proxies.md", "mcp.md"].into_iter().flat_map(blocks) {
         assert!(matches!(&*language, "sh" | "json") || examples.contains(&code), "{code}");
     }

@@ -102,4 +102,10 @@ async fn the_official_client_meets_each_refusal_on_one_connection() {
     assert_eq!(Client::connect(&url, "legacy", "mistyped").1["status"], 401);
     let search = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "search", "arguments": {"queries": ["dam"]}}});
     assert_eq!(Api::new(&url, "").post("", json!([search])).await.status, 400, "a batch would go uncharged");
+
+    weir.check(json!({"ip": "127.0.0.1", "units": 10})).await;
+    let throttled = Api::new(&url, "").post("", search.clone()).await;
+    assert_eq!((throttled.status, throttled.headers["retry-after"].to_str().unwrap()), (429, "1"));
+    weir.stop().await;
+    assert_eq!(Api::new(&url, "").post("", search).await.status, 503);
 }

@@ -126,6 +126,11 @@ async fn enforces_every_decision(kind: Kind) {
     a_caller_cannot_choose_who_it_is(&weir, &proxy).await;
     a_lift_is_on_from_its_start_to_its_end(&weir, &proxy).await;
 
+    let tokens = weir.get("/v1/tokens").await.ok();
+    weir.delete(&format!("/v1/tokens/{}", tokens[0]["id"].as_str().unwrap())).await.ok();
+    let with_a_wrong_token = if matches!(kind, Kind::Nginx | Kind::Envoy) { 503 } else { 401 };
+    assert_eq!(Reply::to(proxy.get("/")).await.status, with_a_wrong_token);
+
     weir.stop().await;
     let with_weir_down = match kind {
         Kind::Nginx | Kind::Envoy => 503,
