@@ -6,5 +6,6 @@ mod support;
 mod doors;
 mod feed;
 mod office;
+mod operating;
 mod service;
 mod uplift;
