@@ -69,12 +69,12 @@ async fn test_webhook(State(control): Service, As(actor): As, Path(id): Path<Str
 }
 
 /// List what was sent to webhooks, newest first
-#[utoipa::path(get, path = "/v1/deliveries", tag = "alerts", params(DeliveryQuery), responses((status = 200, body = Vec<Delivery>)))]
+#[utoipa::path(get, path = "/v1/deliveries", tag = "alerts", params(DeliveryQuery), responses((status = 200, body = Page<Delivery>)))]
 async fn list_deliveries(
     State(control): Service,
     As(actor): As,
     Query(query): Query<DeliveryQuery>,
-) -> Answer<Vec<Delivery>> {
+) -> Answer<Page<Delivery>> {
     Ok(Json(control.deliveries(&actor, &query).await?))
 }
 

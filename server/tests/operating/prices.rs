@@ -1,9 +1,15 @@
 use serde_json::json;
+use weir_control::Actor;
+use weir_control::audit::AuditQuery;
 
 use super::pick;
 use crate::support::Weir;
 
-on_every_backend!(a_model_is_flagged_until_it_is_priced, a_source_is_known_by_its_name_or_its_tokens);
+on_every_backend!(
+    an_import_is_one_line_of_the_audit_page,
+    a_model_is_flagged_until_it_is_priced,
+    a_source_is_known_by_its_name_or_its_tokens
+);
 
 #[tokio::test]
 async fn a_price_file_imports_whatever_its_odd_entries() {
@@ -76,4 +82,18 @@ async fn a_source_is_known_by_its_name_or_its_tokens(weir: Weir) {
     );
     weir.delete(&format!("/v1/tokens/{}", sources[0]["source"].as_str().unwrap())).await.ok();
     assert_eq!(pick(&weir.get("/v1/sources").await.ok(), &["state"]), json!([["reporting"], ["retired"]]));
+}
+
+async fn an_import_is_one_line_of_the_audit_page(weir: Weir) {
+    weir.put("/v1/clients/before", json!({})).await.ok();
+    weir.post("/v1/prices", (0..120).map(|n| (format!("m{n}"), json!({"input_cost_per_token": 1e-6}))).collect())
+        .await
+        .ok();
+    weir.put("/v1/clients/after", json!({})).await.ok();
+    let counts = async |kind: Option<&str>| {
+        let query = AuditQuery { kind: kind.map(String::from), ..AuditQuery::default() };
+        weir.control.audit_runs(&Actor::system(), query).await.unwrap().iter().map(|run| run.count).collect::<Vec<_>>()
+    };
+    assert_eq!(counts(None).await, [1, 120, 1]);
+    assert_eq!(counts(Some("price")).await, [1; 50]);
 }

@@ -47,7 +47,7 @@ async fn exhaust(weir: &Weir, client: &str) {
 
 async fn deliver(weir: &Weir) -> Value {
     weir.control.deliver_webhooks().await.unwrap();
-    pick(&weir.get("/v1/deliveries").await.ok(), &["state", "attempts", "outcome"])
+    pick(&weir.get("/v1/deliveries").await.ok()["items"], &["state", "attempts", "outcome"])
 }
 
 async fn a_delivery_is_signed_and_retried_until_it_gets_through(weir: Weir) {
@@ -93,7 +93,8 @@ async fn a_delivery_is_given_up_after_two_days_and_can_be_tried_again_by_hand() 
     }
     assert_eq!(deliver(&weir).await, json!([["failed", 9, "HTTP 500"]]));
     receiver.answer(200);
-    let retry = format!("/v1/deliveries/{}/retry", weir.get("/v1/deliveries").await.ok()[0]["id"].as_str().unwrap());
+    let retry =
+        format!("/v1/deliveries/{}/retry", weir.get("/v1/deliveries").await.ok()["items"][0]["id"].as_str().unwrap());
     weir.post(&retry, json!({})).await.ok();
     assert_eq!(deliver(&weir).await, json!([["delivered", 10, "HTTP 200"]]));
     weir.post(&retry, json!({})).await.refused(409, "id");

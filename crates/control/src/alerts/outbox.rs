@@ -13,7 +13,7 @@ use weir_engine::values::{DAY_MS, HOUR_MS, MINUTE_MS, check_id};
 
 use super::webhooks::{self, Webhook};
 use super::{Alert, message};
-use crate::page::page_size;
+use crate::page::{Page, page_size};
 use crate::secrets::{random_bytes, random_id};
 use crate::store::Writer;
 use crate::{Actor, Control, Error, Need, Result};
@@ -173,11 +173,14 @@ impl Control {
     }
 
     /// Newest first; 30 days are kept.
-    pub async fn deliveries(&self, actor: &Actor, asked: &DeliveryQuery) -> Result<Vec<Delivery>> {
+    pub async fn deliveries(&self, actor: &Actor, asked: &DeliveryQuery) -> Result<Page<Delivery>> {
         actor.require(Need::Admin)?;
         let webhook = asked.webhook.as_deref().unwrap_or_default();
         check_id("webhook", webhook)?;
-        self.read_deliveries("$1 IN (webhook, '')", webhook, page_size(asked.limit)?, asked.offset).await
+        let items = self.read_deliveries("$1 IN (webhook, '')", webhook, page_size(asked.limit)?, asked.offset).await?;
+        let count = sqlx::query_scalar("SELECT COUNT(*) FROM deliveries WHERE $1 IN (webhook, '')").bind(webhook);
+        let total: i64 = count.fetch_one(self.store.read()).await?;
+        Ok(Page { items, total: total as usize })
     }
 
     async fn delivery(&self, id: &str) -> Result<Delivery> {
