@@ -123,3 +123,15 @@ async fn a_running_service_raises_alerts_by_itself() {
     let alert = eventually("it is raised", async || weir.get("/v1/alerts").await.ok()["items"].get(0).cloned()).await;
     assert_eq!(alert["link"], format!("{}/clients/acme", weir.url));
 }
+
+#[tokio::test]
+async fn an_organisers_request_is_told_once() {
+    let weir = Weir::start().await;
+    let invitation = weir.post("/v1/invitations", json!({"name": "Spring hackathon"})).await.ok();
+    assert_eq!(news(&weir).await, NONE);
+    let (_, token) = invitation["url"].as_str().unwrap().split_once("token=").unwrap();
+    let ask = json!({"token": token, "networks": ["203.0.113.0/24"], "ends": "2027-03-14T20:00:00Z", "headcount": 120});
+    weir.with_token("").post("/v1/ask", ask).await.ok();
+    assert_eq!(news(&weir).await, ["Spring hackathon asks for a lift"]);
+    assert_eq!(news(&weir).await, NONE);
+}

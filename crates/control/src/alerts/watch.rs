@@ -13,8 +13,9 @@ use weir_engine::{Counters, Policy, Status, Text, Time};
 use super::AlertKind;
 use super::message::{called, clock, dollars, path, spend_path};
 use super::raise::Finding;
+use crate::lifts::Invitation;
 use crate::sources::{Source, SourceState};
-use crate::{Control, Result};
+use crate::{Actor, Control, Result};
 
 /// The clients that may have just crossed a mark. Any that were missed are found by the next full look.
 pub fn drain(stirred: &mut Receiver<Arc<[Text]>>) -> Vec<Text> {
@@ -65,6 +66,8 @@ impl Control {
         let now = self.now();
         let mut findings = ending_lifts(&self.policy(), now);
         findings.extend(self.folded_sources().await?.into_iter().filter_map(|source| silence(source, now)));
+        findings
+            .extend(self.waiting_requests(&Actor::system()).await?.into_iter().filter_map(|it| new_request(it, now)));
         for it in self.unpriced_since(now - weir_engine::event::MAX_AGE_MS).await? {
             let (title, cure) = match it.model.as_str() {
                 "" => ("Events report tokens but no model".into(), "Send model or usd with them."),
@@ -164,4 +167,12 @@ fn silence(source: Source, now: Time) -> Option<Finding> {
         let cause = format!("{}/{}", source.last_heard.floor(DAY_MS).0, source.source);
         Finding::new(AlertKind::SilentSource, cause, title, detail, "/settings/sources".into())
     })
+}
+
+fn new_request(invitation: Invitation, now: Time) -> Option<Finding> {
+    let request = invitation.request.filter(|request| now - request.at < 7 * DAY_MS)?;
+    let title = format!("{:.80} asks for a lift", invitation.name);
+    let detail =
+        format!("For {} people, from {} until {}.", request.headcount, clock(request.starts), clock(request.ends));
+    Some(Finding::new(AlertKind::NewRequest, invitation.id.to_string(), title, detail, "/requests".into()))
 }
