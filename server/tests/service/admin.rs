@@ -42,6 +42,10 @@ async fn raising_spend_needs_a_reason_and_is_audited(weir: Weir) {
     );
     assert_eq!(weir.limit(json!({"client": "acme"}), "budget").await["max"], "5");
 
+    weir.put("/v1/clients/acme", json!({})).await.ok();
+    let into_a_new_tier = json!({"tiers": {"open": {"limits": []}}, "clients": {"acme": {"tier": "open"}}});
+    weir.patch("/v1/policy", into_a_new_tier).await.refused(400, "reason");
+
     tier["reason"] = json!("launch week");
     weir.put("/v1/tiers/consumer", tier).await.ok();
     let entry = weir.get("/v1/audit?kind=tier").await.ok()[0].clone();

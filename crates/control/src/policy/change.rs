@@ -113,8 +113,10 @@ impl Control {
             {
                 return Err(Error::conflict("version", "someone else has changed this since you read it"));
             }
+            let mut draft = policy.draft([]);
+            planned.iter().filter(|entry| matches!(entry, Entry::Tier(..))).for_each(|tier| draft.put(tier.clone()));
             let (entries, changes): (Vec<Entry>, Vec<Diff>) =
-                planned.into_iter().filter_map(|entry| diff(&policy, &entry).map(|diff| (entry, diff))).unzip();
+                planned.into_iter().filter_map(|entry| diff(&policy, &draft, &entry).map(|diff| (entry, diff))).unzip();
             (entries, changes, value)
         };
 
@@ -156,7 +158,7 @@ impl Control {
 }
 
 /// `None` when the entry changes nothing.
-fn diff(policy: &Policy, entry: &Entry) -> Option<Diff> {
+fn diff(policy: &Policy, draft: &Policy, entry: &Entry) -> Option<Diff> {
     let current = policy.current(entry);
     if current == *entry {
         return None;
@@ -172,7 +174,7 @@ fn diff(policy: &Policy, entry: &Entry) -> Option<Diff> {
         id: entry.id(),
         before: shown(&current, entry),
         after: shown(entry, &current),
-        cost_review: CostReview::of(policy, entry),
+        cost_review: CostReview::among(policy, draft, entry),
         starts_afresh,
     })
 }

@@ -58,15 +58,23 @@ pub struct CostReview {
 impl CostReview {
     /// Reviews a change against the policy as it stands before it.
     pub fn of(policy: &Policy, change: &Entry) -> Option<Self> {
+        Self::among(policy, policy, change)
+    }
+
+    /// The same for one of several changes. `draft` holds the tiers as they will be after all of them.
+    pub fn among(policy: &Policy, draft: &Policy, change: &Entry) -> Option<Self> {
         let moved = |who: &str, from: &str, to: &str| {
             let what = format!("{who} moves from {from} to {to}");
-            Self::between(what, &policy.tier(from)?.tier, &policy.tier(to)?.tier)
+            Self::between(what, &policy.tier(from)?.tier, &draft.tier(to)?.tier)
         };
         match change {
             Entry::Tier(name, Some(after)) => {
                 Self::between(format!("tier {name} is loosened"), &policy.tier(name)?.stored, after)
             }
-            Entry::Client(id, Some(after)) => moved(&format!("client {id}"), &policy.client(id)?.tier, &after.tier),
+            Entry::Client(id, Some(after)) => {
+                let before = policy.client(id).filter(|before| before.tier != after.tier)?;
+                moved(&format!("client {id}"), &before.tier, &after.tier)
+            }
             Entry::Lift(_, Some(lift)) => Self::of_lift(policy, lift),
             Entry::Settings(_, Some(after)) => {
                 let before = policy.settings();
