@@ -1,9 +1,11 @@
 //! The hot path: decide in memory, queue the charge, and answer once it is committed.
 
-use smallvec::SmallVec;
+use std::slice::from_ref;
+
 use weir_engine::caller::Named;
 use weir_engine::{Check, Counters, Decision, Invalid, Outcome, Record, Status, Who};
 
+use crate::journal::Ticket;
 use crate::{Actor, Control, Error, Need, Result};
 
 /// The most checks in one array.
@@ -13,8 +15,17 @@ impl Control {
     pub async fn check(&self, actor: &Actor, check: &Check) -> Result<Decision> {
         actor.require(Need::Backend)?;
         check.validate()?;
-        let mut outcomes = self.decide_and_record(actor, std::slice::from_ref(check)).await?;
-        Ok(outcomes.swap_remove(0).decision)
+        // In a block of its own, so that the record is not carried through the wait.
+        let (mut decision, commit) = {
+            let outcome = match &self.fleet {
+                Some(fleet) => Box::pin(fleet.decide(self, from_ref(check), actor.mode)).await?.swap_remove(0),
+                None => self.ledger.check(&self.policy(), check, self.now(), actor.mode),
+            };
+            let commit = self.record(from_ref(&outcome))?;
+            (outcome.decision, commit)
+        };
+        decision.degraded |= !commit.wait().await?;
+        Ok(decision)
     }
 
     /// Decides in order. If one check is bad, or the store fails, none is charged.
@@ -26,7 +37,16 @@ impl Control {
         for (index, check) in checks.iter().enumerate() {
             check.validate().map_err(|invalid| invalid.within(format_args!("[{index}]")))?;
         }
-        Ok(self.decide_and_record(actor, checks).await?.into_iter().map(|outcome| outcome.decision).collect())
+        let outcomes = match &self.fleet {
+            Some(fleet) => fleet.decide(self, checks, actor.mode).await?,
+            None => {
+                let (policy, now) = (self.policy(), self.now());
+                checks.iter().map(|check| self.ledger.check(&policy, check, now, actor.mode)).collect()
+            }
+        };
+        let is_recorded = self.record(&outcomes)?.wait().await?;
+        let decision = |Outcome { decision, .. }| Decision { degraded: decision.degraded || !is_recorded, ..decision };
+        Ok(outcomes.into_iter().map(decision).collect())
     }
 
     /// A caller's standing, uncharged.
@@ -50,14 +70,8 @@ impl Control {
         })
     }
 
-    async fn decide_and_record(&self, actor: &Actor, checks: &[Check]) -> Result<Outcomes> {
-        let mut outcomes: Outcomes = match &self.fleet {
-            Some(fleet) => Box::pin(fleet.decide(self, checks, actor.mode)).await?,
-            None => {
-                let (policy, now) = (self.policy(), self.now());
-                checks.iter().map(|check| self.ledger.check(&policy, check, now, actor.mode)).collect()
-            }
-        };
+    /// Queues what was decided, all in one batch.
+    fn record(&self, outcomes: &[Outcome]) -> Result<Commit> {
         let records = || outcomes.iter().map(|outcome| &outcome.record);
         if records().any(|record| record.first_seen_in().is_some()) {
             let mut policy = self.policy.write();
@@ -65,23 +79,18 @@ impl Control {
         }
 
         let must_record = outcomes.iter().any(|outcome| outcome.must_record);
-        let is_recorded = match self.queue.push(records().filter(|record| record.is_worth_keeping()), must_record) {
+        match self.queue.push(records().filter(|record| record.is_worth_keeping()), must_record) {
             // A refusal waits for nothing.
-            _ if !records().any(Record::is_charged) => !self.queue.is_down(),
-            Ok(ticket) => *ticket.wait().await,
-            Err(_) if !must_record && self.queue.is_down() => false,
+            _ if !records().any(Record::is_charged) => Ok(Commit::Known(!self.queue.is_down())),
+            // Having waited out one store, it does not wait for the other.
+            Ok(_) if !must_record && outcomes.iter().any(|it| it.decision.degraded) => Ok(Commit::Known(false)),
+            Ok(ticket) => Ok(Commit::Queued { ticket, must_record }),
+            Err(_) if !must_record && self.queue.is_down() => Ok(Commit::Known(false)),
             Err(error) => {
                 records().filter(|record| record.is_charged()).for_each(|record| self.refund(record));
-                return Err(error);
+                Err(error)
             }
-        };
-        if !is_recorded {
-            if must_record {
-                return Err(Error::STORE_DOWN);
-            }
-            outcomes.iter_mut().for_each(|outcome| outcome.decision.degraded = true);
         }
-        Ok(outcomes)
     }
 
     /// Undoes the charge of a call that could not be recorded.
@@ -115,4 +124,20 @@ impl Control {
     }
 }
 
-pub(crate) type Outcomes = SmallVec<[Outcome; 1]>;
+enum Commit {
+    Known(bool),
+    Queued { ticket: Ticket, must_record: bool },
+}
+
+impl Commit {
+    /// Whether the store took the records. If it did not, only calls that need no record may be answered.
+    async fn wait(self) -> Result<bool> {
+        match self {
+            Self::Known(is_recorded) => Ok(is_recorded),
+            Self::Queued { ticket, must_record } => match *ticket.wait().await {
+                false if must_record => Err(Error::STORE_DOWN),
+                is_recorded => Ok(is_recorded),
+            },
+        }
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{Notify, broadcast, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use weir_engine::values::{Hash, Secret};
@@ -61,6 +61,7 @@ pub struct State {
     pub(crate) follower: Follower,
     pub(crate) folder: Folder,
     pub(crate) unsynced: AtomicBool,
+    pub(crate) reconnected: Notify,
 
     /// Cancelled first, to end streams and long polls while other requests finish.
     stopping: CancellationToken,
@@ -116,6 +117,7 @@ impl Control {
             follower: Follower::default(),
             folder: Folder::default(),
             unsynced: AtomicBool::new(false),
+            reconnected: Notify::new(),
             stopping: CancellationToken::new(),
             closed: CancellationToken::new(),
             tasks: TaskTracker::new(),

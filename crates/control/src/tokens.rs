@@ -13,7 +13,7 @@ use crate::{Actor, Control, Error, Intent, Need, Result, Role, Written};
 const TOKEN_PREFIX: &str = "wt_";
 const MAX_TOKENS: usize = 1000;
 
-/// When each token was last used on this node, since that was last saved.
+/// When each token was first used on this node since the last save: right to within half a minute.
 pub(crate) type TokenUses = parking_lot::Mutex<HashMap<TokenId, Time>>;
 
 #[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
@@ -63,7 +63,7 @@ impl Control {
         }
         let policy = self.policy();
         let token = policy.token(hash)?;
-        self.token_uses.lock().insert(token.id, self.now());
+        self.token_uses.lock().entry(token.id).or_insert_with(|| self.now());
         let mode = if token.observe { Mode::Observe } else { Mode::Enforce };
         Some(Actor { name: token.name.as_str().into(), role: token.role.into(), token: Some(token.id), mode })
     }
@@ -131,7 +131,7 @@ impl Control {
         let mut writer = self.store.upkeep.begin().await?;
         names.save(&mut writer).await?;
         writer.commit().await?;
-        self.token_uses.lock().retain(|id, at| uses.get(id) != Some(at));
+        self.token_uses.lock().retain(|id, _| !uses.contains_key(id));
         Ok(())
     }
 }

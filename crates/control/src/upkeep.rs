@@ -43,6 +43,7 @@ impl Control {
         self.every("syncing", ms(750), |control| async move {
             if control.unsynced.swap(false, Ordering::Relaxed) { control.store.sync().await } else { Ok(()) }
         });
+        self.every("checkpointing", ms(1500), |control| async move { control.store.checkpoint().await });
         self.every("folding", ms(1000), |control| async move { control.fold_if_due().await });
         self.every("saving token use", ms(30_000), |control| async move { control.save_token_uses().await });
         self.every("freeing memory", ms(60_000), |control| async move {
@@ -52,7 +53,6 @@ impl Control {
         self.every("announcing spent quotas", ms(100), |control| async move { control.keep_notices().await });
         self.every("pruning the feed", ms(3_600_000), |control| async move { control.prune_feed().await });
         self.every("pruning uplift tokens", ms(3_600_000), |control| async move { control.prune_uplift().await });
-        self.start_alerting();
         self.every("pruning history", ms(60_000), |control| async move { control.prune().await });
         self.every("forgetting event ids", ms(3_600_000), |control| async move { control.forget_event_ids().await });
     }
@@ -71,7 +71,7 @@ impl Control {
             let mut was_failing = false;
             loop {
                 sleep(rest).await;
-                let failure = job(control.clone()).await.err();
+                let failure = control.unless_stranded(job(control.clone())).await.err();
                 // One line for an outage, not one for every try.
                 if let Some(cause) = failure.as_ref().filter(|_| !was_failing) {
                     tracing::warn!(%cause, "{name} failed; it will be tried again");
@@ -86,9 +86,20 @@ impl Control {
         &self,
         job: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
+        let control = self.clone();
+        let job = async move { control.unless_stranded(job).await };
         match self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(job)).await {
             Ok(done) => done.unwrap_or(Err(Error::Unavailable("Weir is shutting down"))),
             Err(cause) => Err(Error::Internal(cause.to_string())),
+        }
+    }
+
+    /// Gives a job up if the database had to be reconnected to meanwhile: its own connection may never answer.
+    async fn unless_stranded<T>(&self, job: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.reconnected.notified() => Err(Error::STORE_DOWN),
+            done = job => done,
         }
     }
 

@@ -1,6 +1,5 @@
 //! The routes. Each translates a request into one call on [`Control`], and describes itself for OpenAPI.
 
-mod alerts;
 mod audit;
 mod blocks;
 pub mod checks;
@@ -17,9 +16,7 @@ mod metrics;
 mod openapi;
 mod operators;
 mod policy;
-mod prices;
 pub mod proxies;
-mod reports;
 mod search;
 mod session;
 mod tiers;
@@ -38,7 +35,6 @@ type Service = State<Control>;
 /// Every route, with its description.
 pub fn routes() -> Routes {
     let subjects = [
-        alerts::routes(),
         audit::routes(),
         blocks::routes(),
         checks::routes(),
@@ -58,8 +54,6 @@ pub fn routes() -> Routes {
         search::routes(),
         session::routes(),
         proxies::routes(),
-        prices::routes(),
-        reports::routes(),
         tiers::routes(),
         tokens::routes(),
         uplift::routes(),

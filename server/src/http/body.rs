@@ -20,6 +20,7 @@ pub const EVENTS: usize = 8 << 20;
 pub const LARGE: usize = 64 << 20;
 
 const STALL: Duration = Duration::from_secs(30);
+const UNTIMED_BYTES: u64 = 4 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The whole body, inflated if it is gzipped. `max_bytes` holds before and after that.
@@ -31,9 +32,13 @@ pub async fn read(
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large(max_bytes));
     }
-    let collected = tokio::time::timeout(STALL, collect(body, max_bytes)).await;
-    let mut bytes =
-        collected.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))??;
+    // A timer costs a tenth of a check, so a body that holds little memory is left to the connection's watch.
+    let mut bytes = if body.size_hint().upper().is_some_and(|bytes| bytes <= UNTIMED_BYTES) {
+        collect(body, max_bytes).await?
+    } else {
+        let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+        Box::pin(tokio::time::timeout(STALL, collect(body, max_bytes))).await.map_err(late)??
+    };
     match headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
         None | Some(b"identity") => {}
         Some(b"gzip" | b"x-gzip") => bytes = inflate(&bytes, max_bytes)?,

@@ -61,7 +61,8 @@ impl Front {
             _ => {}
         }
         request.extensions_mut().insert(ConnectInfo(peer));
-        self.router.clone().oneshot(request.map(Body::new)).await.into_response()
+        // Boxed, or its size would be copied about with every check.
+        Box::pin(self.router.clone().oneshot(request.map(Body::new))).await.into_response()
     }
 }
 

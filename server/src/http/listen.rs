@@ -1,9 +1,11 @@
 //! Accepts connections, ends the ones that stall, and drains them when the service stops.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use hyper::service::service_fn;
@@ -12,6 +14,7 @@ use hyper_util::server::conn::auto::Builder;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use weir_control::Control;
 
 use super::front::Front;
@@ -55,44 +58,53 @@ pub async fn serve(listener: TcpListener, control: Control) {
     control.close().await;
 }
 
+/// What a connection and its watch share.
+struct Link {
+    front: Arc<Front>,
+    peer: SocketAddr,
+    was_used: AtomicBool,
+    must_end: AtomicBool,
+}
+
 async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>) {
     let _ = stream.set_nodelay(true);
-    let requests = Arc::new(AtomicU64::new(0));
-    let service = service_fn({
-        let (front, requests) = (front.clone(), requests.clone());
-        move |request| {
-            requests.fetch_add(1, Relaxed);
-            let front = front.clone();
-            async move { Ok::<_, Infallible>(front.answer(request, peer).await) }
-        }
+    let link = Arc::new(Link { front, peer, was_used: AtomicBool::new(false), must_end: AtomicBool::new(false) });
+    let service = service_fn(|request| {
+        link.was_used.store(true, Relaxed);
+        let link = link.clone();
+        async move { Ok::<_, Infallible>(link.front.answer(request, link.peer).await) }
     });
     let mut builder = Builder::new(TokioExecutor::new());
-    // hyper's own header timeout sets a timer for every request; the watch below sets one for many.
+    // hyper's own header timeout sets a timer for every request; the watch sets one for many.
     builder.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES).writev(false);
     builder.http2().timer(TokioTimer::new()).max_concurrent_streams(1000).keep_alive_interval(IDLE);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
 
-    // A task of its own, so that a busy connection polls neither the timer nor the stop signal.
-    let mut watch = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
-        let went_idle = async {
-            loop {
-                sleep(IDLE).await;
-                if requests.swap(0, Relaxed) == 0 {
-                    return;
-                }
-            }
-        };
-        tokio::select! {
-            () = went_idle => {}
-            () = front.control.stopping() => {}
-        }
-    }));
-    tokio::select! {
-        biased;
-        _ = &mut connection => return,
-        _ = &mut watch => {}
+    // The watch is a task of its own, so that a busy connection polls neither a timer nor the stop signal.
+    let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+    let _watch = AbortOnDropHandle::new(tokio::spawn(watch(link.clone(), waker)));
+    let is_over = poll_fn(|context| match link.must_end.load(Relaxed) {
+        true => Poll::Ready(false),
+        false => connection.as_mut().poll(context).map(|_| true),
+    });
+    if !is_over.await {
+        // A response in progress may finish, but not at any pace: a live stream's page reconnects by itself.
+        connection.as_mut().graceful_shutdown();
+        let _ = timeout(4 * IDLE, connection).await;
     }
-    // A response in progress may finish, but not at any pace: a live stream's page reconnects by itself.
-    connection.as_mut().graceful_shutdown();
-    let _ = timeout(4 * IDLE, connection).await;
+}
+
+async fn watch(link: Arc<Link>, connection: Waker) {
+    let went_idle = async {
+        sleep(IDLE).await;
+        while link.was_used.swap(false, Relaxed) {
+            sleep(IDLE).await;
+        }
+    };
+    tokio::select! {
+        () = went_idle => {}
+        () = link.front.control.stopping() => {}
+    }
+    link.must_end.store(true, Relaxed);
+    connection.wake();
 }

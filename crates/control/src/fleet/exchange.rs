@@ -99,13 +99,14 @@ impl Node<'_> {
         let mut results = Vec::with_capacity(works.len());
         for (work, state) in works.iter().zip(&mut states) {
             let is_sound = state.is_some() || is_mirror_current;
-            let (mut shared, mut is_changed) = state.take().unwrap_or_else(|| (self.mirrored(&work.client), true));
+            let (mut shared, is_new) = state.take().unwrap_or_else(|| (self.mirrored(&work.client), is_sound));
             let seen = shared.counters.last_seen();
             let outcomes = self.work_on(work, &mut shared.counters, is_sound);
-            is_changed |= outcomes.iter().flatten().any(|outcome| outcome.record.is_charged());
-            is_changed |=
-                work.jobs.iter().any(|job| matches!(job, Job::Refund(_))) || shared.counters.last_seen() < seen;
-            let bytes = (is_changed && is_sound).then(|| {
+            let is_changed = is_new
+                || outcomes.iter().flatten().any(|outcome| outcome.record.is_charged())
+                || is_sound && work.jobs.iter().any(|job| matches!(job, Job::Refund(_)))
+                || is_sound && shared.counters.last_seen() < seen;
+            let bytes = is_changed.then(|| {
                 self.stamp = self.stamp.wrapping_add(1);
                 postcard::to_extend(&shared, self.stamp.to_le_bytes().to_vec()).expect("counters always encode")
             });

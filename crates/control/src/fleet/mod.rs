@@ -17,7 +17,6 @@ use weir_engine::{Check, Counters, Mode, Outcome, Record, Text};
 
 pub use exchange::exchange;
 
-use crate::checks::Outcomes;
 use crate::store::Store;
 use crate::{Control, Error, Result};
 
@@ -56,7 +55,7 @@ impl Fleet {
     }
 
     /// Decides valid checks against the shared counters, and charges them there.
-    pub async fn decide(&self, control: &Control, checks: &[Check], mode: Mode) -> Result<Outcomes> {
+    pub async fn decide(&self, control: &Control, checks: &[Check], mode: Mode) -> Result<Vec<Outcome>> {
         for check in checks.iter().filter(|check| check.key.is_some()) {
             control.know_key(check.named()).await;
         }
@@ -75,7 +74,7 @@ impl Fleet {
         }
         self.submit(jobs)?;
 
-        let mut outcomes = Outcomes::with_capacity(checks.len());
+        let mut outcomes = Vec::with_capacity(checks.len());
         for reply in replies {
             outcomes.extend(reply.await.ok());
         }

@@ -23,7 +23,7 @@ use crate::{Control, Result};
 const CHUNK_ROWS: usize = 256;
 const CHUNK_BYTES: usize = 128 << 10;
 const SLOTS_PER_READ: usize = 64;
-const DELETE_ROWS: i64 = 250;
+const DELETE_ROWS: i64 = 128;
 /// How long a fleet keeps folded batches, for nodes that have not read them yet.
 const FLEET_KEEPS_MS: i64 = MINUTE_MS;
 /// Upkeep folds no more often than this, and at least this often.
@@ -155,6 +155,7 @@ impl Control {
             }
             for row in rows.iter().filter(|row| row.seq <= round.folding[&row.stream]) {
                 batch::frames(&row.body).for_each(|frame| slots[frame.slot()].extend_from_slice(frame.bytes));
+                tokio::task::coop::consume_budget().await;
             }
         }
     }

@@ -44,7 +44,8 @@ impl Control {
             }
             if !is_whole {
                 tracing::warn!("this node fell behind the journal; reloading its counters");
-                return self.recover().await;
+                self.recover().await?;
+                return self.sync_policy().await;
             }
             if rows.len() < READ_ROWS {
                 return Ok(());

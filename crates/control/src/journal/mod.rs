@@ -14,7 +14,7 @@ use sqlx::AnyConnection;
 
 pub use fold::Folder;
 pub use follow::Follower;
-pub use writer::{Queue, write_checks};
+pub use writer::{Queue, Ticket, write_checks};
 
 use crate::Result;
 use crate::store::built;
@@ -22,7 +22,7 @@ use crate::store::built;
 /// The stream that every node's events go to, in one order.
 pub const EVENTS: i64 = 0;
 /// How many batches are read at once.
-const READ_ROWS: usize = 500;
+const READ_ROWS: usize = 128;
 
 /// The last batch reached in each stream.
 pub type Positions = std::collections::BTreeMap<i64, i64>;

@@ -14,8 +14,11 @@ use crate::{Control, Error, Result};
 
 /// About 300,000 checks. Past it, calls are shed.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
+/// A batch of this size shares the cost of its commit among enough calls.
+const FULL_BYTES: usize = 32 << 10;
+const MAX_FILL_TURNS: usize = 8;
 /// A write that takes this long is given up, and its connection with it.
-const GIVE_UP: Duration = Duration::from_secs(10);
+const GIVE_UP: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(100);
 /// An idle node still tries its store this often, so that it notices a loss and retakes its lock.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -65,6 +68,18 @@ impl Queue {
         *ticket.wait().await
     }
 
+    /// Lets requests that have already arrived join the open batch. It never waits for more to come.
+    async fn let_fill(&self) {
+        let length = || self.open.lock().body.len();
+        for _ in 0..MAX_FILL_TURNS {
+            let before = length();
+            tokio::task::yield_now().await;
+            if length() == before || length() >= FULL_BYTES {
+                return;
+            }
+        }
+    }
+
     fn seal(&self) -> Batch {
         let mut open = self.open.lock();
         let body = Vec::with_capacity(open.body.len().clamp(1 << 12, 1 << 16));
@@ -107,8 +122,7 @@ pub async fn write_checks(control: Control) {
                 continue;
             }
         };
-        // Requests that have already arrived get to join this batch.
-        tokio::task::yield_now().await;
+        control.queue.let_fill().await;
         let batch = control.queue.seal();
         if batch.body.is_empty() {
             let _ = batch.ticket.set(true);
@@ -165,6 +179,9 @@ impl Control {
         loop {
             self.store.checks.close().await;
             if let Ok(Ok(first_landed)) = timeout(GIVE_UP, self.replace_own(seq, &kept)).await {
+                if !self.store.is_sqlite() {
+                    self.reconnected.notify_waiters();
+                }
                 if first_landed {
                     return Some(body);
                 }

@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, Connection};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::target::{Target, Tenancy};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A connection that cannot roll back or close in this time is dropped.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -36,7 +36,7 @@ impl Lane {
 
     pub async fn begin(&self) -> Result<Writer> {
         match self.try_begin().await {
-            // The server may have restarted since this connection was last used.
+            // The server may have restarted or moved since this connection was last used.
             Err(_) if !self.target.is_sqlite() => self.try_begin().await,
             begun => begun,
         }
@@ -45,7 +45,12 @@ impl Lane {
     async fn try_begin(&self) -> Result<Writer> {
         let mut writer = self.take().await?;
         writer.in_transaction = true;
-        sqlx::raw_sql(if writer.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).execute(&mut *writer).await?;
+        if writer.is_sqlite {
+            sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut *writer).await?;
+        } else {
+            let begin = tokio::time::timeout(2 * PATIENCE, sqlx::raw_sql("BEGIN").execute(&mut *writer));
+            begin.await.map_err(|_| Error::STORE_DOWN)??;
+        }
         Ok(writer)
     }
 

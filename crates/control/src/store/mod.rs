@@ -99,6 +99,19 @@ impl Store {
         self.target.sync().await
     }
 
+    /// Moves SQLite's log into the database beside the writer, which then has only a remainder to wait for.
+    pub(crate) async fn checkpoint(&self) -> Result<()> {
+        const CHECKPOINT: &str = "PRAGMA wal_checkpoint(PASSIVE)";
+        if self.is_sqlite() {
+            for _ in 0..2 {
+                sqlx::raw_sql(CHECKPOINT).execute(&self.readers).await?;
+            }
+            // The log starts over only once all of it is moved, which needs a moment with no commit.
+            sqlx::raw_sql(CHECKPOINT).execute(&mut *self.upkeep.take().await?).await?;
+        }
+        Ok(())
+    }
+
     /// Writes a consistent copy of a SQLite database to a file that is missing or empty.
     pub async fn copy_to(&self, path: &str) -> Result<()> {
         if !self.is_sqlite() {

@@ -9,11 +9,10 @@ const EXACT_ENTRIES: usize = 1000;
 /// A log of charges at two or three bytes each, so that it is small to keep and quick to store.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Rolling {
-    /// Pairs of varints, oldest first: ms since the entry before, and the amount.
+    /// Pairs of varints, oldest first: ms since the entry before (unused in the first), and the amount.
     #[serde(with = "serde_bytes")]
     log: Vec<u8>,
-    /// The time that the first entry counts from.
-    base: i64,
+    oldest: i64,
     newest: i64,
     total: u64,
     entries: u32,
@@ -22,11 +21,12 @@ pub(super) struct Rolling {
 impl Rolling {
     /// Each entry's time and amount, and the length of the log after it.
     fn iter(&self) -> impl Iterator<Item = (i64, u64, usize)> {
-        let (mut at, mut rest) = (self.base, &self.log[..]);
+        let (mut before, mut rest) = (None, &self.log[..]);
         std::iter::from_fn(move || {
             let (gap, after) = decode::u64(rest).ok()?;
             let (amount, after) = decode::u64(after).ok()?;
-            (at, rest) = (at + gap as i64, after);
+            let at = before.map_or(self.oldest, |before| before + gap as i64);
+            (before, rest) = (Some(at), after);
             Some((at, amount, rest.len()))
         })
     }
@@ -34,6 +34,9 @@ impl Rolling {
     pub fn used(&self, now: i64, window_ms: i64) -> u64 {
         if self.is_spent(now, window_ms) {
             return 0;
+        }
+        if self.oldest + window_ms > now {
+            return self.total;
         }
         let expired = self.iter().take_while(|(at, ..)| at + window_ms <= now);
         expired.fold(self.total, |total, (_, amount, _)| total.saturating_sub(amount))
@@ -81,7 +84,7 @@ impl Rolling {
 
     fn push(&mut self, at: i64, amount: u64) {
         if self.log.is_empty() {
-            (self.base, self.newest) = (at, at);
+            (self.oldest, self.newest) = (at, at);
         }
         for number in [(at - self.newest) as u64, amount] {
             self.log.extend_from_slice(encode::u64(number, &mut encode::u64_buffer()));
@@ -92,11 +95,18 @@ impl Rolling {
     }
 
     fn expire(&mut self, now: i64, window_ms: i64) {
-        let (mut base, mut total, mut entries, mut kept) = (self.base, self.total, self.entries, self.log.len());
-        for (at, amount, rest) in self.iter().take_while(|(at, ..)| at + window_ms <= now) {
-            (base, total, entries, kept) = (at, total.saturating_sub(amount), entries - 1, rest);
+        if self.oldest + window_ms > now {
+            return;
         }
-        (self.base, self.total, self.entries) = (base, total, entries);
+        let (mut oldest, mut total, mut entries, mut kept) = (self.oldest, self.total, self.entries, self.log.len());
+        for (at, amount, rest) in self.iter() {
+            oldest = at;
+            if at + window_ms > now {
+                break;
+            }
+            (total, entries, kept) = (total.saturating_sub(amount), entries - 1, rest);
+        }
+        (self.oldest, self.total, self.entries) = (oldest, total, entries);
         self.log.drain(..self.log.len() - kept);
     }
 

@@ -1,13 +1,14 @@
 //! The counters of a whole client, or of one of its keys.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::bucket::Bucket;
 use super::charge::{Excess, Rule, Shape};
 use super::clock::Now;
 use super::rolling::Rolling;
 use crate::event::MAX_AGE_MS;
-use crate::values::{Amounts, Meter, Period, Time};
+use crate::values::{Amounts, HOUR_MS, Meter, Period, Time};
 
 /// Why a tally is worth its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ struct Tally {
     counter: u32,
     period: Period,
     need: Need,
+    /// The period's length, so that no check needs the calendar to find its month.
+    hours: u16,
     ends: Time,
     used: Amounts,
 }
@@ -34,10 +37,8 @@ impl Tally {
         self.ends + if self.need == Need::Billed { MAX_AGE_MS } else { 0 } <= at
     }
 
-    /// Only a month's length needs the calendar, and only near its start.
     fn holds(&self, at: Time) -> bool {
-        let surely_this_month = self.period == Period::Month && self.ends - at <= 28 * crate::values::DAY_MS;
-        at < self.ends && (surely_this_month || self.period.end(at) == self.ends)
+        at < self.ends && self.ends - at <= i64::from(self.hours) * HOUR_MS
     }
 }
 
@@ -95,8 +96,9 @@ pub(super) struct Use<'a> {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Scope {
-    tallies: Vec<Tally>,
-    rates: Vec<Rate>,
+    /// The usual three periods and one rate are kept inline: a check's cost is mostly cache misses.
+    tallies: SmallVec<[Tally; 3]>,
+    rates: SmallVec<[Rate; 1]>,
 }
 
 impl Scope {
@@ -106,6 +108,7 @@ impl Scope {
     }
 
     /// What is used of a rule's shape, in the given counter.
+    #[inline]
     pub fn used(&self, rule: &Rule, counter: u32, max: u64, now: &Now) -> u64 {
         match rule.shape {
             Shape::Calendar(period) => self.tallied(counter, period, now.calendar)[rule.meter],
@@ -253,14 +256,10 @@ impl Scope {
         let found = self.tallies.iter().position(|it| it.counter == counter && it.period == period && it.holds(at));
         let index = found.unwrap_or_else(|| {
             self.tallies.retain(|tally| !tally.is_spent(now.calendar));
-            self.tallies.reserve_exact(if self.tallies.is_empty() { Period::ALL.len() } else { 1 });
-            self.tallies.push(Tally {
-                counter,
-                period,
-                need: Need::Maybe,
-                ends: period.end(at),
-                used: Amounts::default(),
-            });
+            self.tallies.reserve_exact(1);
+            let ends = period.end(at);
+            let hours = ((ends - period.start(at)) / HOUR_MS) as u16;
+            self.tallies.push(Tally { counter, period, need: Need::Maybe, hours, ends, used: Amounts::default() });
             self.tallies.len() - 1
         });
         &mut self.tallies[index]
