@@ -5,7 +5,7 @@ mod support;
 
 mod doors;
 mod feed;
+mod fleet;
 mod office;
-mod operating;
 mod service;
 mod uplift;

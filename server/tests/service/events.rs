@@ -1,7 +1,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use crate::support::{Reply, Weir};
+use crate::support::{Reply, Weir, eventually};
 
 on_every_backend!(
     an_event_counts_once_for_eight_days,
@@ -82,11 +82,10 @@ async fn a_failed_write_leaves_no_charge_and_no_id(weir: Weir) {
     assert_eq!(weir.post("/v1/check", json!({"client": "acme", "hold": {"usd": 1}})).await.status, 503);
     let anonymous = weir.check(json!({"ip": "203.0.113.7"})).await;
     assert_eq!((&anonymous["allowed"], &anonymous["degraded"]), (&json!(true), &json!(true)));
-    assert_eq!(weir.get("/readyz").await.status, 503);
+    eventually("the node knows", async || (weir.get("/readyz").await.status == 503).then_some(())).await;
 
     rename("ALTER TABLE broken RENAME TO journal").await;
-    crate::support::eventually("the store is back", async || (weir.get("/readyz").await.status == 200).then_some(()))
-        .await;
+    eventually("the store is back", async || (weir.get("/readyz").await.status == 200).then_some(())).await;
     assert_eq!(weir.report(event.clone()).await["accepted"], 1);
     assert_eq!(weir.report(event).await["duplicates"], 1);
     let budget = weir.limit(json!({"client": "acme"}), "budget").await;

@@ -18,7 +18,6 @@ pub fn free_port() -> u16 {
 /// also when the test process dies or a static holds the value.
 pub struct Daemon {
     shell: Child,
-    pub pid: u32,
 }
 
 impl Daemon {
@@ -33,7 +32,7 @@ impl Daemon {
         let mut shell =
             shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let pid = BufReader::new(shell.stdout.take().unwrap()).lines().next().unwrap().unwrap().parse().unwrap();
-        let daemon = Self { shell, pid };
+        let daemon = Self { shell };
 
         let started = Instant::now();
         while TcpStream::connect(("127.0.0.1", port)).is_err() {

@@ -5,6 +5,7 @@ mod daemon;
 mod postgres;
 mod process;
 mod redis;
+mod relay;
 mod stores;
 mod weir;
 
@@ -15,6 +16,7 @@ pub use daemon::{Daemon, free_port};
 pub use postgres::Postgres;
 pub use process::{Process, weir_command};
 pub use redis::Redis;
+pub use relay::{Flow, Relay};
 pub use stores::{Backend, Stores};
 pub use weir::{START, Weir};
 

@@ -25,7 +25,6 @@ impl Postgres {
     }
 
     pub fn start() -> Self {
-        // A static is never dropped, so its files go where `cargo clean` or a reboot finds them.
         let folder = TempDir::with_prefix("weir-test-postgres-").unwrap();
         std::fs::set_permissions(folder.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
         let mut server = Self { daemon: None, port: free_port(), folder };

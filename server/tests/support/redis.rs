@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::{Daemon, free_port};
 
 pub struct Redis {
-    pub daemon: Daemon,
+    _daemon: Daemon,
     pub port: u16,
     _folder: TempDir,
 }
@@ -28,7 +28,7 @@ impl Redis {
             .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
             .args(settings)
             .current_dir(folder.path());
-        Self { daemon: Daemon::start(&command, port, "KILL"), port, _folder: folder }
+        Self { _daemon: Daemon::start(&command, port, "KILL"), port, _folder: folder }
     }
 
     pub fn url(&self) -> String {

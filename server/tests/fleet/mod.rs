@@ -1,0 +1,85 @@
+//! Several nodes on real PostgreSQL and Redis, behaving as one through every fault.
+
+mod exact;
+mod postgres_faults;
+mod redis_faults;
+mod redis_kinds;
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use weir_control::{Clock, Config};
+
+use crate::support::{Api, Backend, START, Stores, Weir, eventually};
+
+/// Short enough to wait out in a test, and long enough for a busy test machine.
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Three nodes that share a clock.
+async fn three_nodes(stores: &Stores, configure: impl Fn(&mut Config)) -> [Weir; 3] {
+    let clock = Clock::manual(START.parse().unwrap());
+    let node = || {
+        Weir::with(stores.clone(), |config| {
+            config.clock = clock.clone();
+            configure(config);
+        })
+    };
+    // Started at once, so that they race to migrate the empty database.
+    let (a, b, c) = tokio::join!(node(), node(), node());
+    [a, b, c]
+}
+
+async fn on_redis(url: String) -> Stores {
+    Stores { redis_url: Some(url), ..Stores::new(Backend::Postgres).await }
+}
+
+fn expecting_outages(config: &mut Config) {
+    config.store_timeout = Some(OUTAGE_TIMEOUT);
+}
+
+/// Gives `acme` 100 calls and $10 a day, on every node.
+async fn limit_acme(nodes: &[Weir]) {
+    let calls = json!({"name": "day", "meter": "calls", "window": "day", "max": 100});
+    nodes[0].limit_client("acme", json!([calls, {"name": "budget", "meter": "usd", "window": "day", "max": 10}])).await;
+    for node in nodes {
+        node.control.sync_policy().await.unwrap();
+    }
+}
+
+fn acme() -> Value {
+    json!({"client": "acme"})
+}
+
+/// Sends `each` single checks to every node, eight at a time on each, and counts those allowed.
+async fn allowed_across<N: std::ops::Deref<Target = Api>>(nodes: &[N], each: usize, check: &Value) -> usize {
+    let caller = async |node: &N| {
+        let mut allowed = 0;
+        for _ in 0..each / 8 {
+            allowed += usize::from(node.check(check.clone()).await["allowed"] == true);
+        }
+        allowed
+    };
+    join_all(nodes.iter().cycle().take(8 * nodes.len()).map(caller)).await.into_iter().sum()
+}
+
+/// Waits until each node decides a quota again, with no help.
+async fn recovered(nodes: &[Weir]) {
+    for node in nodes {
+        let is_whole = async || {
+            let probe = node.post("/v1/check", json!({"client": "probe", "units": 0})).await;
+            (probe.status == 200 && probe.json["degraded"].is_null() && node.get("/readyz").await.status == 200)
+                .then_some(())
+        };
+        eventually("the node has recovered", is_whole).await;
+    }
+}
+
+/// While a store is out, a rate limit is still decided and a quota is not.
+async fn assert_degraded(node: &Weir) {
+    assert_eq!(node.post("/v1/check", acme()).await.status, 503);
+    let decision = node.check(json!({"ip": "203.0.113.7"})).await;
+    assert_eq!((&decision["allowed"], &decision["degraded"]), (&json!(true), &json!(true)), "{decision}");
+    assert_eq!(node.allowed(20, json!({"ip": "203.0.113.7"})).await, 9);
+    assert_eq!(node.get("/readyz").await.status, 503);
+}

@@ -1,0 +1,80 @@
+use serde_json::json;
+
+use super::{acme, allowed_across, assert_degraded, expecting_outages, limit_acme, on_redis, recovered, three_nodes};
+use crate::support::{Flow, Redis, Relay, Weir, eventually, free_port};
+
+/// Uses 48 calls and $4, and holds $3.
+async fn use_some(nodes: &[Weir]) {
+    limit_acme(nodes).await;
+    assert_eq!(nodes[0].allowed(23, acme()).await, 23);
+    nodes[1].check(json!({"client": "acme", "hold": {"usd": 3}})).await;
+    assert_eq!(allowed_across(nodes, 8, &acme()).await, 24);
+    nodes[2].report(json!({"id": "1", "client": "acme", "usd": 4})).await;
+}
+
+async fn assert_exactly_the_rest_is_left(nodes: &[Weir], spent: &str) {
+    let budget = nodes[0].limit(acme(), "budget").await;
+    assert_eq!((&budget["used"], &budget["held"]), (&json!(spent), &json!("3")));
+    assert_eq!(allowed_across(nodes, 40, &acme()).await, 52);
+}
+
+#[tokio::test]
+async fn flushed_keys_and_scripts_are_rebuilt_from_the_record() {
+    let redis = Redis::start(free_port(), &[]);
+    let nodes = three_nodes(&on_redis(redis.url()).await, |_| {}).await;
+    use_some(&nodes).await;
+    assert_eq!(redis.run(&["DBSIZE"]).trim(), "1");
+    redis.run(&["FLUSHALL"]);
+    redis.run(&["SCRIPT", "FLUSH"]);
+    assert_exactly_the_rest_is_left(&nodes, "4").await;
+}
+
+#[tokio::test]
+async fn a_restart_is_ridden_out_and_events_are_still_taken() {
+    let redis = Redis::start(free_port(), &[]);
+    let nodes = three_nodes(&on_redis(redis.url()).await, expecting_outages).await;
+    use_some(&nodes).await;
+    let port = redis.port;
+    drop(redis);
+    assert_degraded(&nodes[0]).await;
+    assert_eq!(nodes[1].report(json!({"id": "2", "client": "acme", "usd": 1})).await["accepted"], 1);
+
+    let _redis = Redis::start(port, &[]);
+    recovered(&nodes).await;
+    assert_exactly_the_rest_is_left(&nodes, "5").await;
+    assert_eq!(nodes[2].allowed(1, json!({"ip": "203.0.113.7"})).await, 0, "degraded calls count afterwards");
+}
+
+#[tokio::test]
+async fn a_hang_is_ridden_out_and_the_event_that_it_missed_is_made_good() {
+    let relay = Relay::to(Redis::shared().port).await;
+    let nodes = three_nodes(&on_redis(format!("redis://127.0.0.1:{}", relay.port)).await, expecting_outages).await;
+    use_some(&nodes).await;
+    relay.set(Flow::Held);
+    assert_degraded(&nodes[0]).await;
+    assert_eq!(nodes[0].report(json!({"id": "2", "client": "acme", "usd": 1})).await["accepted"], 1);
+
+    relay.set(Flow::Open);
+    recovered(&nodes).await;
+    assert_exactly_the_rest_is_left(&nodes, "5").await;
+}
+
+#[tokio::test]
+async fn a_failover_to_a_stale_replica_forgives_nothing() {
+    let primary = Redis::start(free_port(), &["--repl-diskless-sync-delay", "0"]);
+    let link = Relay::to(primary.port).await;
+    let replica = Redis::start(free_port(), &["--replicaof", "127.0.0.1", &link.port.to_string()]);
+    let nodes = three_nodes(&on_redis(format!("{},{}", replica.url(), primary.url())).await, expecting_outages).await;
+    nodes[0].post("/v1/status", acme()).await.ok();
+    eventually("the replica has the client's first state", async || {
+        (replica.run(&["DBSIZE"]).trim() == "1").then_some(())
+    })
+    .await;
+
+    link.set(Flow::Held);
+    use_some(&nodes).await;
+    drop(primary);
+    replica.run(&["REPLICAOF", "NO", "ONE"]);
+    recovered(&nodes).await;
+    assert_exactly_the_rest_is_left(&nodes, "4").await;
+}
