@@ -1,0 +1,76 @@
+//! The benchmarks behind docs/performance.md. Servers are pinned to core 0 and the load to core 1.
+
+mod checks;
+mod commands;
+mod events;
+mod fleet;
+mod grpc;
+mod limitador;
+mod memory;
+mod process;
+mod race;
+mod weir;
+mod wrk;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// /v1/check beside Limitador in memory and on disk
+    Check,
+    /// Each other kind of caller, forward-auth and arrays, beside the plain check
+    Callers,
+    /// A million clients
+    Million,
+    Grpc,
+    Events,
+    Fleet,
+    Memory,
+    /// Import and replay
+    Commands,
+    /// Ten minutes of load
+    Sustained,
+}
+
+#[derive(Parser)]
+pub struct Setup {
+    /// What to measure [default: everything, which takes about 40 minutes]
+    parts: Vec<Part>,
+    #[arg(long, default_value = "target/release/weir")]
+    weir: PathBuf,
+    /// A limitador-server binary; without it, Weir is measured alone
+    #[arg(long, env = "LIMITADOR")]
+    limitador: Option<PathBuf>,
+    /// Runs of each contender, of which the median is reported
+    #[arg(long, default_value_t = 5)]
+    runs: usize,
+    #[arg(long, default_value_t = 6)]
+    seconds: u64,
+    /// How many clients the load is spread over
+    #[arg(long, default_value_t = 10_000)]
+    clients: usize,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let setup = Setup::parse();
+    weir_control::secrets::enable_tls();
+    process::pin_self()?;
+    for part in if setup.parts.is_empty() { Part::value_variants() } else { &setup.parts } {
+        match part {
+            Part::Check => checks::beside_limitador(&setup).await?,
+            Part::Callers => checks::by_kind_of_caller(&setup).await?,
+            Part::Million => checks::with_a_million_clients(&setup).await?,
+            Part::Grpc => checks::over_grpc(&setup).await?,
+            Part::Events => events::measure(&setup).await?,
+            Part::Fleet => fleet::measure(&setup).await?,
+            Part::Memory => memory::per_client(&setup).await?,
+            Part::Commands => commands::measure(&setup).await?,
+            Part::Sustained => memory::sustained(&setup).await?,
+        }
+    }
+    Ok(())
+}
