@@ -54,6 +54,7 @@ fn describe() -> Value {
         allow_blanks(operation, &schemas);
     }
     open_flattened(&mut api, &schemas);
+    mark_unsigned(&mut api);
     api
 }
 
@@ -94,6 +95,14 @@ fn open_flattened(value: &mut Value, schemas: &Value) {
         }
     }
     values(value).for_each(|inner| open_flattened(inner, schemas));
+}
+
+/// utoipa gives an unsigned number the signed format, which holds half as much.
+fn mark_unsigned(value: &mut Value) {
+    if let Some(format @ ("int32" | "int64")) = value["format"].as_str().filter(|_| value["minimum"] == 0) {
+        value["format"] = format!("u{format}").into();
+    }
+    values(value).for_each(mark_unsigned);
 }
 
 fn resolve<'a>(schema: &'a Value, schemas: &'a Value) -> &'a Value {

@@ -37,27 +37,28 @@ async fn a_list_is_not_read_as_an_objects_fields() {
     weir.post("/v1/status", json!([null, "acme"])).await.refused(400, "body");
 }
 
-/// One of each thing that a fuzzer seldom manages to make, so that their answers are checked too.
-async fn furnish(weir: &Weir) {
+/// One of each thing that a fuzzer seldom manages to make, so that their answers are checked too. Gives the lift's id.
+async fn furnish(weir: &Weir) -> String {
     let (_, key) = weir.issue_key("acme").await;
     let lift = json!({"networks": ["203.0.113.0/24"], "limits": {"second": 20}, "budget_usd": 5, "ends": "2027-03-11"});
-    weir.post("/v1/lifts", lift).await.ok();
+    let lift = weir.post("/v1/lifts", lift).await.ok();
     weir.post("/v1/blocks", json!({"tool": "recall", "ends": "2027-03-11"})).await.ok();
     weir.put("/v1/prices/demo-large", json!({"input_cost_per_token": 0.000003})).await.ok();
     weir.allowed(25, json!({"ip": "203.0.113.7"})).await;
     weir.check(json!({"key": key, "tool": "search", "hold": {"usd": "0.30"}})).await;
     weir.report(json!({"id": "1", "key": key, "model": "unpriced", "input_tokens": 9000})).await;
     weir.control.fold().await.unwrap();
+    lift["id"].as_str().unwrap().into()
 }
 
 #[tokio::test]
 async fn schemathesis_finds_no_fault() {
     let weir = Weir::start().await;
-    furnish(&weir).await;
+    let lift = furnish(&weir).await;
     let folder = tempfile::TempDir::new().unwrap();
     let mut command = tool("venv/bin/schemathesis");
     command.arg("--config-file").arg(in_repository("server/tests/doors/schemathesis.toml"));
     command.args(["run", &format!("{}/openapi.json", weir.url)]).current_dir(&folder);
-    super::aim_at(&mut command, &weir);
+    super::aim_at(&mut command, &weir).env("LIFT", lift);
     println!("{}", output_of(command).await);
 }
