@@ -4,7 +4,10 @@ root.dataset.skew = Number(root.dataset.now) - Date.now();
 root.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
 
 let held;
-addEventListener("input", (event) => event.target.form?.toggleAttribute("data-touched", true));
+addEventListener("input", ({ target }) => {
+  target.form?.toggleAttribute("data-touched", true);
+  target.removeAttribute("data-suggested");
+});
 addEventListener("submit", (event) => {
   if (event.target.dataset.send && !("ready" in root.dataset)) {
     event.preventDefault();

@@ -125,3 +125,31 @@ export async function takeSecret(page: Page): Promise<string> {
   await button(page, "Done").click();
   return secret;
 }
+
+export function gauge(within: Page | Locator, limit: string): Locator {
+  return within.getByRole("meter", { name: limit, exact: true });
+}
+
+/** Whether the page says that it is `live`, `stale` or `paused`. */
+export async function expectPulse(page: Page, state: string): Promise<void> {
+  await expect(page.locator(".pulse")).toHaveAttribute("data-state", state);
+}
+
+export async function signIn(page: Page, password = ADMIN.password): Promise<void> {
+  await page.getByLabel("Name").fill(ADMIN.name);
+  await page.getByLabel("Password").fill(password);
+  await page.keyboard.press("Enter");
+}
+
+/** Fills in the page behind the set-up link. */
+export async function setUp(page: Page, link: string): Promise<void> {
+  await page.goto(link);
+  await page.getByLabel("Daily budget").fill("250");
+  await signIn(page);
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Live");
+}
+
+export async function search(page: Page, text: string): Promise<void> {
+  await page.getByRole("searchbox", { name: "Search" }).fill(text);
+  await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
+}

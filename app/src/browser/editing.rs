@@ -21,14 +21,10 @@ thread_local! {
 pub fn start() {
     // Someone quick may have typed before this code was loaded.
     prepare(&dom::root());
-    dom::all(&dom::root(), "form[data-filters][data-touched]").into_iter().for_each(edited);
-    dom::all(&dom::root(), "[name=_headcount]").iter().for_each(suggest);
+    dom::all(&dom::root(), "form[data-touched]").into_iter().for_each(edited);
     preview_all();
     window_event_listener(ev::input, |event| {
-        let Some((control, form)) = dom::target(&event, "*").zip(dom::target(&event, "form")) else { return };
-        dom::flag(&control, "data-per-head", false);
-        suggest(&control);
-        edited(form);
+        dom::target(&event, "form").into_iter().for_each(edited);
     });
     window_event_listener(ev::click, |event| {
         dom::target(&event, "[data-add-row], [data-remove-row]").and_then(change_rows);
@@ -79,13 +75,12 @@ fn edited(form: Element) {
     set_timeout(settled, TYPING_PAUSE);
 }
 
-/// A headcount fills in each limit that the viewer has not set.
-fn suggest(control: &Element) {
-    let people = fields::count(&dom::value(control)).filter(|_| dom::is(control, "[name=_headcount]"));
-    let Some((people, form)) = people.zip(dom::above(control, "form")) else { return };
-    for limit in dom::all(&form, "[data-per-head]") {
-        let [each, least] = ["data-per-head", "data-least"].map(|name| dom::number(&limit, name).unwrap_or(0.0));
-        dom::set_value(&limit, &((people as f64 * each).max(least).ceil() as u64).to_string());
+fn take_suggestions(form: &Element) {
+    for input in dom::all(form, "[data-suggested]") {
+        let name = input.get_attribute("name").unwrap_or_default();
+        dom::one(form, &format!("data[data-for='{name}']"))
+            .iter()
+            .for_each(|data| dom::set_value(&input, &dom::value(data)));
     }
 }
 
@@ -140,11 +135,12 @@ pub fn preview_all() {
 pub async fn preview(form: Element) {
     let Some((address, slot)) = form.get_attribute("data-preview").zip(dom::one(&form, ".preview")) else { return };
     let edit = EDITS.get();
-    let answer = match fields::read(&form, None).await {
+    let answer = match fields::read(&form, fields::Purpose::Preview).await {
         Ok(body) => dom::fetch("POST", &address, Some(&body.to_string())).await,
         Err(_) => None,
     };
     if EDITS.get() == edit {
         slot.set_inner_html(&answer.filter(|(status, _)| *status == 200).unwrap_or_default().1);
+        take_suggestions(&form);
     }
 }

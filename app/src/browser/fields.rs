@@ -13,12 +13,23 @@ pub struct Fault {
     pub message: String,
 }
 
-pub async fn read(form: &Element, submitter: Option<&Element>) -> Result<Value, Fault> {
+pub enum Purpose {
+    /// With the button that was pressed, if one was.
+    Send(Option<Element>),
+    /// A form that is only partly filled in still has a preview.
+    Preview,
+}
+
+pub async fn read(form: &Element, purpose: Purpose) -> Result<Value, Fault> {
     let fixed = form.get_attribute("data-body").and_then(|body| serde_json::from_str(&body).ok());
     let mut body = fixed.unwrap_or(json!({}));
-    let controls = dom::all(form, "[name]:enabled:not(button, [name^='_'], [type=radio]:not(:checked))");
-    for control in controls.iter().chain(submitter.filter(|button| button.has_attribute("name"))) {
-        let field = path(control);
+    let mut controls = dom::all(form, "[name]:enabled:not(button, [type=radio]:not(:checked))");
+    if let Purpose::Send(button) = &purpose {
+        controls.retain(|control| !dom::is(control, "[name^='_']"));
+        controls.extend(button.clone().filter(|button| button.has_attribute("name")));
+    }
+    for control in &controls {
+        let field = path(control).trim_start_matches('_').to_owned();
         match value(form, control, &body).await {
             Ok(Some(value)) if control.get_attribute("data-kind").as_deref() == Some("item") => {
                 let list = slot(&mut body, &field, control);
@@ -32,6 +43,7 @@ pub async fn read(form: &Element, submitter: Option<&Element>) -> Result<Value, 
             }
             Ok(Some(value)) => *slot(&mut body, &field, control) = value,
             Ok(None) => {}
+            Err(_) if matches!(purpose, Purpose::Preview) && dom::value(control).trim().is_empty() => {}
             Err(message) => return Err(Fault { field, message }),
         }
     }
@@ -79,7 +91,6 @@ async fn value(form: &Element, control: &Element, body: &Value) -> Result<Option
         "item" => json!([]),
         "count" => count(text).map_or_else(|| json!(text), |count| json!(count)),
         "list" => json!(text.split([',', '\n']).map(str::trim).filter(|it| !it.is_empty()).collect::<Vec<_>>()),
-        "networks" => json!(networks(text)),
         "json" => serde_json::from_str(text).map_err(|error| format!("is not valid JSON: {error}"))?,
         "time" => json!(zones::rfc3339(zones::instant(text, &zone_of(form))?)),
         "lasting" => {
@@ -97,21 +108,9 @@ async fn value(form: &Element, control: &Element, body: &Value) -> Result<Option
 }
 
 /// A whole number, with or without commas between its thousands.
-pub fn count(text: &str) -> Option<u64> {
+fn count(text: &str) -> Option<u64> {
     let text = text.trim();
     text.split(',').skip(1).all(|group| group.len() == 3).then(|| text.replace(',', "").parse().ok())?
-}
-
-/// The addresses and networks in pasted text: any separators, with comments, quotes and bullets dropped.
-fn networks(text: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    for line in text.lines() {
-        let line = line.split('#').next().unwrap_or_default().trim_start_matches(['-', '*', '•', ' ', '\t']);
-        let line = line.split('/').map(str::trim).collect::<Vec<_>>().join("/");
-        let items = line.split(|c: char| c.is_whitespace() || ",;\"'`“”\u{feff}\u{200b}".contains(c));
-        found.extend(items.filter(|item| !matches!(*item, "" | "[" | "]" | "and")).map(str::to_owned));
-    }
-    found
 }
 
 pub fn zone_of(form: &Element) -> String {

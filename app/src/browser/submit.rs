@@ -9,7 +9,7 @@ use serde_json::Value;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlDialogElement, HtmlFormElement};
 
-use super::fields::{self, Fault};
+use super::fields::{self, Fault, Purpose};
 use super::morph::Cause;
 use super::{dom, editing, live};
 use crate::islands::{Secret, Toast};
@@ -55,7 +55,7 @@ async fn submit(form: Element, submitter: Option<Element>, outlets: Outlets) {
     fields::clear_faults(&form);
     dom::set(&form, "aria-busy", "true");
     dom::flag(&form, "data-touched", true);
-    let (body, outcome) = match fields::read(&form, submitter.as_ref()).await {
+    let (body, outcome) = match fields::read(&form, Purpose::Send(submitter)).await {
         Ok(body) => (body.clone(), send(&form, body).await),
         Err(fault) => (Value::Null, Err(fault)),
     };

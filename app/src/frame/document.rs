@@ -110,7 +110,7 @@ fn search() -> Html {
     html(view! {
         <form class="search" role="search" aria-label="Everything" method="post" action="search">
             <input
-                type="search" name="q" placeholder="Find a client, key or address" aria-label="Search"
+                type="search" name="q" placeholder="Client, key or address" aria-label="Search"
                 autocomplete="off" spellcheck="false" data-keys="/"
             />
             <kbd aria-hidden="true">"/"</kbd>

@@ -23,6 +23,7 @@ pub struct Site {
     pub control: Control,
     /// The folder that this build's assets are served from, such as `assets/0123abcd`.
     pub assets: &'static str,
+    pub started: weir_engine::Time,
 }
 
 /// Every page. The caller puts the signed-in [`Actor`], if there is one, in each request's extensions.

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::Visit;
-use crate::ui::{Dialog, Href, Html, Notice, Tone, code, format, html};
+use crate::ui::{Dialog, Href, Html, Notice, Tone, badge, code, format, html};
 
 struct Section {
     name: &'static str,
@@ -54,11 +54,17 @@ const GROUPS: [(&str, &[Section]); 3] = [
 
 pub async fn links(visit: &Visit) -> Html {
     let shown = visit.here.path().split('/').next().unwrap_or_default();
+    let shown = if shown == "usage" { "" } else { shown };
+    // The page matters more than its badges, so it is shown without them when the store is down.
+    let waiting = visit.control.waiting_requests(&visit.actor).await.map_or(0, |all| all.len());
+    let badges = [("requests", Tone::Info, waiting)];
     let link = |Section { name, path, key, icon }: &Section| {
+        let count = badges.iter().find(|(section, _, count)| section == path && *count > 0);
         html(view! {
             <a href=Href::new(path) aria-current=(*path == shown).then_some("page") data-keys=format!("g {key}")>
                 <svg viewBox="0 0 16 16" aria-hidden="true"><path d=*icon/></svg>
                 {*name}
+                {count.map(|(_, tone, count)| badge(*tone, count.to_string()))}
             </a>
         })
     };
@@ -67,8 +73,7 @@ pub async fn links(visit: &Visit) -> Html {
 }
 
 pub fn shortcuts() -> Html {
-    let general =
-        [("/", "Search"), ("n", "New client, lift or block"), ("p", "Pause or resume"), ("t", "Light or dark")];
+    let general = [("/", "Search"), ("n", "Make a new one"), ("p", "Pause or resume"), ("t", "Light or dark")];
     let charts = [("← →", "Read a chart; Shift selects"), ("Enter", "Narrow to the selection")];
     let sections = GROUPS.iter().flat_map(|(_, sections)| *sections).map(|it| (format!("g {}", it.key), it.name));
     let row = |(keys, name): (String, &'static str)| {

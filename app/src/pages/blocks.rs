@@ -40,7 +40,7 @@ fn new_block() -> Html {
         <Dialog id="new-block" button="New block" class="primary" keys="n" title="New block">
             <Form send="POST v1/blocks" submit="Block" danger=true done="The block is in force." undo=UNDO>
                 <p class="muted">"Calls that match everything you fill in get a 403, from the next one on."</p>
-                <TextArea name="networks" label="Addresses or networks" kind=Kind::Networks/>
+                <TextArea name="networks" label="Addresses or networks"/>
                 <Check name="confirm_wide" label="I mean a network this wide" reserved=true/>
                 <div class="side-by-side">
                     <Input name="client" label="Client id"/>
@@ -92,6 +92,6 @@ pub fn brake(visit: &Visit, scope: &Scope) -> Html {
     let (label, done) = (format!("Block {what} for 1 h"), format!("Blocked {what} for an hour."));
     let body = json!({"client": client, "key_id": key, "tool": tool});
     visit.offer(Need::Operate, || {
-        view! { <Action send="POST v1/blocks" label=label class="stop" body=body done=done undo=UNDO>{lasting("ends", 3600)}</Action> }
+        view! { <Action send="POST v1/blocks" label=label class="" body=body done=done undo=UNDO>{lasting("ends", 3600)}</Action> }
     })
 }

@@ -7,9 +7,9 @@ use weir_engine::values::Secret;
 use super::prelude::*;
 
 #[derive(serde::Deserialize)]
-struct Link {
+pub struct Link {
     #[serde(default)]
-    token: String,
+    pub token: String,
 }
 
 #[derive(serde::Deserialize)]

@@ -1,5 +1,6 @@
 //! What is happening now.
 
+use axum::extract::State;
 use weir_control::history::Figures;
 use weir_control::live::{Frame, Gauge, Throttled};
 use weir_engine::values::Meter;
@@ -17,13 +18,13 @@ pub fn routes() -> Routes {
     Routes::new().route("/", get(live))
 }
 
-async fn live(visit: Visit) -> Shown {
+async fn live(visit: Visit, State(site): State<Site>) -> Shown {
     let frame = visit.control.live(&visit.actor)?;
     let is_new = frame.gauges.is_empty() && frame.pulse.iter().all(|second| *second == Figures::default());
-    let traffic = traffic(&visit, &frame).await?;
+    let traffic = traffic(&visit, &frame, site.started).await?;
     let body = (
         is_new.then(|| first_request(&visit)),
-        figures(&visit, &frame),
+        figures(&visit, &frame, usage::budget::hourly(&visit).await?),
         view! { <div class="columns lead" id="traffic">{traffic}{throttled(&visit, &frame)}</div> },
         callers(&visit, &frame),
     );
@@ -51,7 +52,7 @@ fn first_request(visit: &Visit) -> Html {
     })
 }
 
-fn figures(visit: &Visit, frame: &Frame) -> Html {
+fn figures(visit: &Visit, frame: &Frame, hourly: Usd) -> Html {
     let total: Figures = frame.pulse.iter().copied().sum();
     // The last second is not over, so it would drag the rate down.
     let recent: u64 = frame.pulse.iter().rev().skip(1).take(RATE_SECONDS).map(|second| second.calls).sum();
@@ -60,7 +61,6 @@ fn figures(visit: &Visit, frame: &Frame) -> Html {
         _ => count(recent / RATE_SECONDS as u64),
     };
     let refused_share = total.refused as f64 / total.calls.saturating_add(total.refused).max(1) as f64;
-    let hourly = Usd(total.usd.0.saturating_mul(3600 / frame.pulse.len() as u64));
     let spend = link(Href::new("usage").with("meter", "usd").with("range", "1h"), "See who is spending");
     html(view! {
         <div class="stats" id="figures">
@@ -74,8 +74,9 @@ fn figures(visit: &Visit, frame: &Frame) -> Html {
     })
 }
 
-async fn traffic(visit: &Visit, frame: &Frame) -> Shown<Html> {
+async fn traffic(visit: &Visit, frame: &Frame, started: Time) -> Shown<Html> {
     let (here, meter) = (&visit.here, usage::meter(&visit.here));
+    let mut note = String::new();
     let chart = if matches!((here.get("range"), here.get("from")), ("" | "now", "")) {
         // Bars keep to the clock, so that a finished one never changes.
         let (step_ms, seconds) = (BAR_SECONDS as i64 * 1000, frame.pulse.len());
@@ -83,6 +84,9 @@ async fn traffic(visit: &Visit, frame: &Frame) -> Shown<Html> {
         let bars: Vec<Figures> =
             frame.pulse[to_come..].chunks(BAR_SECONDS).map(|bar| bar.iter().copied().sum()).collect();
         let start = frame.at.floor(1000) - (seconds - 1 - to_come) as i64 * 1000;
+        if start < started {
+            note = format!("Since Weir started, at {}.", format::time(started, "%H:%M:%S"));
+        }
         let plot = Plot::of(meter, start, step_ms, &bars, frame.at);
         html(view! { <Chart label="The last five minutes" plot=plot narrows=explore(meter)/> })
     } else {
@@ -92,7 +96,7 @@ async fn traffic(visit: &Visit, frame: &Frame) -> Shown<Html> {
         html(view! { <Chart label=range.label() plot=plot narrows=explore(meter)/> })
     };
     let tools = html((usage::meter_switch(here), range_switch(here, "now", RANGES)));
-    Ok(html(view! { <Card title="Traffic" tools=tools>{chart}</Card> }))
+    Ok(html(view! { <Card title="Traffic" note=note tools=tools>{chart}</Card> }))
 }
 
 fn explore(meter: Meter) -> Href {

@@ -3,8 +3,12 @@
 mod blocks;
 mod clients;
 mod entrance;
+mod lifts;
 mod live;
+mod organiser;
 mod refusals;
+mod requests;
+mod search;
 mod usage;
 
 use axum::Router;
@@ -17,7 +21,7 @@ type Routes = Router<Site>;
 mod prelude {
     pub(super) use axum::extract::Path;
     pub(super) use axum::routing::get;
-    pub(super) use leptos::prelude::{ClassAttribute, ElementChild, GlobalAttributes, view};
+    pub(super) use leptos::prelude::{ClassAttribute, CustomAttribute, ElementChild, GlobalAttributes, view};
     pub(super) use serde_json::json;
     pub(super) use weir_control::Need;
     pub(super) use weir_engine::{Time, Usd};
@@ -28,7 +32,17 @@ mod prelude {
 }
 
 pub fn routes() -> Routes {
-    let sections =
-        [blocks::routes(), clients::routes(), entrance::routes(), live::routes(), refusals::routes(), usage::routes()];
+    let sections = [
+        blocks::routes(),
+        clients::routes(),
+        entrance::routes(),
+        lifts::routes(),
+        live::routes(),
+        organiser::routes(),
+        refusals::routes(),
+        requests::routes(),
+        search::routes(),
+        usage::routes(),
+    ];
     sections.into_iter().fold(Routes::new(), Routes::merge)
 }

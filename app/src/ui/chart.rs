@@ -101,7 +101,7 @@ impl Plot {
             let mut chart = ChartBuilder::on(&area).build_cartesian_2d(0.0..width, 0.0..top).ok()?;
             let rule = |y: f64, class| PathElement::new([(0.0, y), (width, y)], RGBColor(0, 0, class));
             chart.draw_series([top / 2.0, top].map(|y| rule(y, GRID))).ok()?;
-            let gap = (width / 600.0).clamp(0.04, 0.12);
+            let gap = if self.bars() > 200 { 0.0 } else { 0.12 };
             for bar in 0..self.bars() {
                 let mut base = 0.0;
                 let parts = self.series.iter().filter(|series| series.values[bar] > 0).map(|series| {

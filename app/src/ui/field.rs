@@ -17,8 +17,6 @@ pub enum Kind {
     Password,
     /// Items between commas or lines.
     List,
-    /// Addresses and networks, however they are pasted.
-    Networks,
     Json,
     /// A date and time in the form's [`zone`], or else the browser's.
     Time,
@@ -32,7 +30,7 @@ pub enum Kind {
 
 impl Kind {
     fn name(self) -> Option<&'static str> {
-        Some(["", "count", "password", "list", "networks", "json", "time", "", "lasting", "file"][self as usize])
+        Some(["", "count", "password", "list", "json", "time", "", "lasting", "file"][self as usize])
             .filter(|name| !name.is_empty())
     }
 
@@ -79,9 +77,9 @@ pub fn Input(
     /// Everything after the name's first dot is one key of a map.
     #[prop(optional)]
     entry: bool,
-    /// What the form's `_headcount` is multiplied by to suggest a value, and the least to suggest.
-    #[prop(optional_no_strip)]
-    per_head: Option<(f64, u64)>,
+    /// The form's preview may fill it in, until the viewer does.
+    #[prop(optional)]
+    suggested: bool,
 ) -> Html {
     let (label, hint) = (label.as_str(), hint.as_deref());
     let control = html(view! {
@@ -90,7 +88,7 @@ pub fn Input(
             aria-label=label aria-description=hint autocomplete=autocomplete autofocus=autofocus
             inputmode=(kind == Kind::Count).then_some("numeric") autocapitalize="off" spellcheck="false"
             data-kind=kind.name() data-blank=blank data-entry=entry data-instant=instant.map(|at| at.0)
-            data-per-head=per_head.map(|it| it.0) data-least=per_head.map(|it| it.1)
+            data-suggested=suggested
         />
     });
     field(label, hint, reserved, control)

@@ -1,7 +1,7 @@
 //! Forms, each of which sends its fields as JSON to one API route.
 //!
 //! In `send`, `{name}` moves that field from the body into the path. In `done`, `then` and `undo`, `{name}` is that
-//! field of the answer. A field whose name starts with `_` is not sent.
+//! field of the answer. A field whose name starts with `_` goes, without it, to the preview only.
 
 use leptos::prelude::*;
 use serde_json::Value;
@@ -138,4 +138,9 @@ pub fn Rows(rows: Vec<Html>, blank: Html, noun: &'static str) -> Html {
             <button class="button small" type="button" data-add-row="">{format!("Add a {noun}")}</button>
         </div>
     })
+}
+
+/// In a preview: values, by field name, for the `suggested` fields that the viewer has not typed in.
+pub fn suggest(values: impl IntoIterator<Item = (String, String)>) -> Html {
+    values.into_iter().map(|(name, value)| view! { <data hidden data-for=name value=value></data> }).collect()
 }

@@ -1,18 +1,9 @@
 //! Figures and times in words.
 
+use weir_engine::Time;
 use weir_engine::policy::Window;
-use weir_engine::values::{Meter, Quantity};
-use weir_engine::{Time, Usd};
-
-const CENT: u64 = 10_000_000;
-
-/// `1,234,567`
-pub fn count(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", count(thousands), number % 1000),
-    }
-}
+use weir_engine::values::Meter;
+pub use weir_engine::words::{count, duration, money, period, plural, quantity};
 
 /// `1.2M`; exact below 10,000.
 pub fn short(number: u64) -> String {
@@ -23,49 +14,12 @@ pub fn short(number: u64) -> String {
     }
 }
 
-/// `$1,234.50`, to the nearest cent. Spend is never shown as nothing.
-pub fn money(usd: Usd) -> String {
-    if (1..CENT).contains(&usd.0) {
-        return "<$0.01".into();
-    }
-    let cents = usd.0.saturating_add(CENT / 2) / CENT;
-    format!("${}.{:02}", count(cents / 100), cents % 100)
-}
-
-pub fn quantity(quantity: Quantity) -> String {
-    match quantity {
-        Quantity::Count(number) => count(number),
-        Quantity::Usd(usd) => money(usd),
-    }
-}
-
-/// `1 key`, `2,000 keys`
-pub fn plural(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
 /// `12%`. Only none is 0%, and only all is 100%.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {
         percent if percent > 0.0 && percent < 1.0 => "<1%".into(),
         percent if percent > 99.0 && percent < 100.0 => "99%".into(),
         percent => format!("{percent:.0}%"),
-    }
-}
-
-/// `45 s`, `3 h 20 min`, `2 d 4 h`
-pub fn duration(ms: i64) -> String {
-    let seconds = ms.max(0) / 1000;
-    let pair = |large, large_unit, small, small_unit| match small {
-        0 => format!("{large} {large_unit}"),
-        _ => format!("{large} {large_unit} {small} {small_unit}"),
-    };
-    match seconds {
-        0..60 => format!("{seconds} s"),
-        60..600 => pair(seconds / 60, "min", seconds % 60, "s"),
-        600..3600 => format!("{} min", seconds / 60),
-        3600..86_400 => pair(seconds / 3600, "h", seconds / 60 % 60, "min"),
-        _ => pair(seconds / 86_400, "d", seconds / 3600 % 24, "h"),
     }
 }
 
@@ -92,17 +46,6 @@ pub fn time(at: Time, pattern: &str) -> String {
 pub fn rate(meter: Meter, window: Window, seconds: Option<u32>) -> String {
     let unit = if meter == Meter::Usd { "dollars" } else { meter.as_str() };
     format!("{unit} {}", period(window, seconds))
-}
-
-pub fn period(window: Window, seconds: Option<u32>) -> String {
-    match (window, seconds.unwrap_or(1)) {
-        (Window::Hour, _) => "an hour".into(),
-        (Window::Day, _) => "a day".into(),
-        (Window::Month, _) => "a month".into(),
-        (_, 1) => "a second".into(),
-        (_, 60) => "a minute".into(),
-        (_, seconds) => format!("per {} s", count(seconds.into())),
-    }
 }
 
 #[cfg(test)]

@@ -113,3 +113,8 @@ pub fn networks(all: &[Network]) -> Html {
     let names: Vec<String> = all.iter().take(SHOWN).copied().map(network_name).collect();
     html((code(names.join(", ")), (all.len() > SHOWN).then(|| muted(format!(" and {} more", all.len() - SHOWN)))))
 }
+
+/// Networks as the text of a field.
+pub fn network_lines(all: &[Network]) -> String {
+    all.iter().copied().map(network_name).collect::<Vec<_>>().join("\n")
+}

@@ -15,10 +15,11 @@ use weir_app::Site;
 use weir_control::Control;
 
 use crate::http::auth::{SignedIn, by_session};
+use crate::http::peer::Peer;
 use crate::http::problem::Problem;
 
 pub fn routes(control: Control) -> Router {
-    let site = Site { control: control.clone(), assets: assets::FOLDER };
+    let site = Site { control: control.clone(), assets: assets::FOLDER, started: control.now() };
     let pages = weir_app::routes(site).layer(from_fn_with_state(control.clone(), identify));
     stream::routes(control, pages.clone())
         .merge(pages.layer(CompressionLayer::new()))
@@ -27,7 +28,7 @@ pub fn routes(control: Control) -> Router {
         .layer(SetResponseHeaderLayer::overriding(REFERRER_POLICY, HeaderValue::from_static("same-origin")))
 }
 
-/// Tells the pages who is signed in, if anyone is. They decide what needs that.
+/// Tells the pages who is signed in, if anyone is, and their address. The pages decide what needs that.
 async fn identify(State(control): State<Control>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
     // A link from another site, such as an alert's, must open. Nothing else from there may.
@@ -40,6 +41,9 @@ async fn identify(State(control): State<Control>, request: Request, next: Next) 
         // A store that is down has not signed anyone out.
         Err(problem) if problem.status >= 500 => return problem.into_response(),
         Err(_) => {}
+    }
+    if let Ok(Peer(ip)) = Peer::from_request_parts(&mut parts, &control).await {
+        parts.extensions.insert(ip);
     }
     next.run(Request::from_parts(parts, body)).await
 }

@@ -8,7 +8,7 @@ use weir_engine::policy::{ADDRESS_PREFIX, GITHUB_PREFIX};
 use super::{keys, limits};
 use crate::pages::prelude::*;
 use crate::pages::usage::{self, Scope};
-use crate::pages::{blocks, refusals};
+use crate::pages::{blocks, lifts, refusals};
 
 const SHOWN_REFUSALS: usize = 5;
 const SHOWN_CHANGES: usize = 8;
@@ -32,13 +32,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
         changes(&visit, &id).await?,
     );
 
-    let lift = match (&client, id.strip_prefix(ADDRESS_PREFIX)) {
-        (Some(_), _) => Some(Href::new("lifts/new").with("client", &id)),
-        (None, network) => network
-            .map(str::to_owned)
-            .or(standing.ip.map(|ip| ip.to_string()))
-            .map(|it| Href::new("lifts/new").with("networks", it)),
-    };
+    let lift = lifts::address_for(&standing);
     let tools = (
         blocks::brake(&visit, &scope),
         visit.offer(Need::Operate, || lift.map(|href| button_link(href, "", "Lift"))),
@@ -95,7 +89,10 @@ fn suspend(client: &ClientView) -> Html {
 
 fn recent_refusals(visit: &Visit, id: &str) -> Shown<Html> {
     let incidents = visit.control.incidents(&visit.actor, SHOWN_REFUSALS, |incident| incident.client == id)?;
-    let tools = button_link(Href::new("refusals").with("q", id), "small", "See all");
+    let tools = html(
+        [("search", "Explain"), ("refusals", "See all")]
+            .map(|(path, text)| button_link(Href::new(path).with("q", id), "small", text)),
+    );
     Ok(html((!incidents.is_empty()).then(|| view! { <Card title="Recent refusals" tools=tools>{refusals::table(visit, &incidents, Html::default())}</Card> })))
 }
 
@@ -107,7 +104,7 @@ async fn changes(visit: &Visit, id: &str) -> Shown<Html> {
         ..AuditQuery::default()
     };
     let entries = visit.control.audit_log(&visit.actor, query).await?;
-    let row = |AuditEntry { id, at, actor, act }: &AuditEntry| row![id; relative(*at, visit.now()), code(&act.action), actor.as_str(), act.reason.as_str()];
+    let row = |AuditEntry { id, at, actor, act }: &AuditEntry| row![id; relative(*at, visit.now()), act.action.replace(['.', '_'], " "), actor.as_str(), act.reason.as_str()];
     let columns = [Column::text("When"), Column::text("What"), Column::text("Who"), Column::text("Reason").minor()];
     let rows = entries.iter().map(row).collect();
     let tools =

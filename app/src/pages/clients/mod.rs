@@ -2,7 +2,7 @@
 
 mod detail;
 mod keys;
-mod limits;
+pub mod limits;
 
 use weir_control::clients::{ClientQuery, ClientRow};
 use weir_control::policy::version_of;

@@ -3,7 +3,7 @@
 use weir_control::history::{Dimension, Query, Rank, Series};
 use weir_engine::Status;
 use weir_engine::policy::{OnLimit, Per};
-use weir_engine::values::{MINUTE_MS, Meter, Period};
+use weir_engine::values::{HOUR_MS, MINUTE_MS, Meter, Period};
 
 use crate::pages::prelude::*;
 
@@ -32,14 +32,25 @@ pub fn stat(visit: &Visit, spent: Usd, budget: Option<Usd>) -> Html {
     )
 }
 
+fn recent(now: Time) -> Query {
+    Query::new(Series::Minutes, now.floor(MINUTE_MS) - RATE_MINUTES * MINUTE_MS, now + 1)
+}
+
+/// Dollars an hour, of the query's first line.
+async fn rate(visit: &Visit, query: Query) -> Shown<Usd> {
+    let spent = visit.control.history(&visit.actor, &query).await?.first().map_or(0, |line| line.figures.usd.0);
+    Ok(Usd((spent as f64 * HOUR_MS as f64 / (query.to - query.from) as f64) as u64))
+}
+
+/// The whole service's dollars an hour, at this rate.
+pub async fn hourly(visit: &Visit) -> Shown<Usd> {
+    rate(visit, recent(visit.now())).await
+}
+
 /// When the service's budget, and a client's own, will run out at the present rate.
 pub async fn outlook(visit: &Visit, standing: Option<&Status>) -> Shown<Html> {
     let now = visit.now();
-    let recent = Query::new(Series::Minutes, now.floor(MINUTE_MS) - RATE_MINUTES * MINUTE_MS, now + 1);
-    let rate = async |query: Query| -> Shown<f64> {
-        let top = visit.control.history(&visit.actor, &query).await?.first().map_or(0, |line| line.figures.usd.0);
-        Ok(top as f64 / (now - query.from) as f64)
-    };
+    let recent = recent(now);
     let mut notices = Vec::new();
     for limit in
         standing.iter().flat_map(|it| &it.limits).filter(|it| it.meter == Meter::Usd && it.on_limit == OnLimit::Refuse)
@@ -50,7 +61,7 @@ pub async fn outlook(visit: &Visit, standing: Option<&Status>) -> Shown<Html> {
         let own =
             if limit.per == Per::Key { Query { rank: Some(Rank::Usd), ..own.grouped([Dimension::Key]) } } else { own };
         let name = format!("This client's limit “{}” of {}", limit.name, format::quantity(limit.max));
-        notices.push(forecast(&name, amount(limit.remaining), rate(own).await?, now, period.end(now)));
+        notices.push(forecast(&name, amount(limit.remaining), rate(visit, own).await?, now, period.end(now)));
     }
     let (budget, spent) = {
         let policy = visit.control.policy();
@@ -61,7 +72,7 @@ pub async fn outlook(visit: &Visit, standing: Option<&Status>) -> Shown<Html> {
         notices.push(forecast(
             &name,
             budget.0.saturating_sub(spent.0),
-            rate(recent.clone()).await?,
+            rate(visit, recent).await?,
             now,
             Period::Day.end(now),
         ));
@@ -69,25 +80,20 @@ pub async fn outlook(visit: &Visit, standing: Option<&Status>) -> Shown<Html> {
     Ok(notices.into_iter().collect())
 }
 
-fn forecast(name: &str, left: u64, nanos_per_ms: f64, now: Time, resets: Time) -> Html {
-    let lasts_ms = left as f64 / nanos_per_ms;
-    let pace = format!(
-        "{} is left, going at {} an hour.",
-        format::money(Usd(left)),
-        format::money(Usd((nanos_per_ms * 3.6e6) as u64))
-    );
-    let (tone, verdict, detail) = match left {
-        0 => (Tone::Bad, "is used up.".into(), html(("Calls are refused until ", utc(resets), "."))),
-        _ if lasts_ms < (resets - now) as f64 => {
-            let runs_out = now + lasts_ms as i64;
+fn forecast(name: &str, left: u64, hourly: Usd, now: Time, resets: Time) -> Html {
+    let minutes = (left as f64 / hourly.0 as f64 * 60.0).ceil();
+    let pace = format!("{} is left, going at {} an hour", format::money(Usd(left)), format::money(hourly));
+    let (tone, verdict, detail) = match now + (minutes as i64).saturating_mul(MINUTE_MS) {
+        _ if left == 0 => (Tone::Bad, "is used up".into(), html(("Calls are refused until ", utc(resets)))),
+        runs_out if runs_out < resets => {
             let at = time(runs_out, format::time(runs_out, "%H:%M UTC"));
             (
                 Tone::Warn,
-                format!("runs out in {} at this rate.", format::duration(runs_out - now)),
-                html(("That is at about ", at, ". ", pace)),
+                format!("runs out in {}", format::duration(runs_out - now)),
+                html((pace, ", until about ", at)),
             )
         }
-        _ => (Tone::Plain, "will last at this rate.".into(), html(pace)),
+        _ => (Tone::Plain, "will last at this rate".into(), html(pace)),
     };
-    html(view! { <Notice tone=tone><b>{format!("{name} {verdict}")}</b>" "{detail}</Notice> })
+    html(view! { <Notice tone=tone><b>{format!("{name} {verdict}.")}</b><p>{detail}"."</p></Notice> })
 }

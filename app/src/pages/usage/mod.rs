@@ -100,15 +100,17 @@ pub async fn history(visit: &Visit, scope: &Scope, range: Range, standing: Optio
     let (here, meter) = (&visit.here, meter(&visit.here));
     let (plot, total) = plot(visit, scope, range, meter).await?;
     let limit = match standing {
-        Some(standing) => standing.limits.iter().find_map(|limit| {
-            let window_ms = limit
-                .window
-                .period()
-                .map(|period| period.end(Time(0)).0)
-                .or(limit.seconds.map(|it| i64::from(it) * 1000));
-            let name = format!("Limit “{}”{}", limit.name, if limit.per == Per::Key { ", per key" } else { "" });
-            (limit.meter == meter && window_ms == Some(range.step.ms())).then(|| (amount(limit.max), name))
-        }),
+        Some(standing) => {
+            standing.limits.iter().filter(|limit| covers(visit, standing, &limit.name, scope)).find_map(|limit| {
+                let window_ms = limit
+                    .window
+                    .period()
+                    .map(|period| period.end(Time(0)).0)
+                    .or(limit.seconds.map(|it| i64::from(it) * 1000));
+                let name = format!("Limit “{}”{}", limit.name, if limit.per == Per::Key { ", per key" } else { "" });
+                (limit.meter == meter && window_ms == Some(range.step.ms())).then(|| (amount(limit.max), name))
+            })
+        }
         None => {
             let applies = meter == Meter::Usd && range.step == weir_control::history::Step::Day;
             visit
@@ -126,4 +128,11 @@ pub async fn history(visit: &Visit, scope: &Scope, range: Range, standing: Optio
     Ok(html(view! {
         <Card title="History" note=note tools=tools><Chart label=range.label() plot=plot limit=limit narrows=here.clone()/></Card>
     }))
+}
+
+/// Whether a limit counts everything in the scope; one for certain tools does not, unless the scope is one of them.
+fn covers(visit: &Visit, standing: &Status, limit: &str, scope: &Scope) -> bool {
+    let policy = visit.control.policy();
+    let limit = standing.tier.as_ref().and_then(|tier| policy.tier(tier)?.tier.limit(limit));
+    limit.is_some_and(|limit| limit.covers(scope.tool.as_deref().unwrap_or_default()))
 }

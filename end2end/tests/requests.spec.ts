@@ -1,0 +1,69 @@
+import type { Page } from "@playwright/test";
+import { button, card, dialog, expect, expectAccessible, open, row, stat, takeSecret, test } from "../support/test.ts";
+import { secondsFromNow } from "../support/weir.ts";
+
+async function ask(organiser: Page, link: string): Promise<void> {
+  // As a proxy on Weir's own machine would say it.
+  await organiser.setExtraHTTPHeaders({ "x-forwarded-for": "203.0.113.7" });
+  await organiser.setViewportSize({ width: 390, height: 844 });
+  await open(organiser, link);
+  await expect(organiser.getByLabel("The venue's public addresses")).toHaveValue("203.0.113.7");
+  await organiser.getByLabel("Venue's time zone").fill("UTC");
+  await organiser.getByLabel("Ends").fill(secondsFromNow(2 * 86_400).slice(0, 16));
+  await button(organiser, "Send the request").click();
+  await expect(organiser.getByLabel("Headcount")).toHaveAccessibleDescription("This is required.");
+  await organiser.getByLabel("Headcount").fill("250");
+  await expectAccessible(organiser);
+  await button(organiser, "Send the request").click();
+  await expect(organiser.getByText("Your request is waiting")).toBeVisible();
+}
+
+test("an organiser asks from the venue, and the link shows the approval", async ({ page, weir, visitor }) => {
+  await open(page, "/requests");
+  const form = await dialog(page, "Invite an organiser");
+  await form.getByLabel("Event").fill("Spring hackathon");
+  await button(form, "Make the link").click();
+  const organiser = await visitor();
+  await ask(organiser, await takeSecret(page));
+
+  await expect(page.getByRole("link", { name: "Requests 1" })).toBeVisible();
+  await expect(card(page, "Spring hackathon")).toContainText(/203.0.113.7.*250.*second to 250/);
+  await expectAccessible(page);
+  await button(page, "Approve").click();
+  await expect(stat(page, "Time left")).toHaveText("1 d 23 h");
+  expect(await weir.burst({ ip: "203.0.113.7" }, 260)).toBe(250);
+  await organiser.reload();
+  await expect(organiser.getByRole("main")).toContainText(/in force now.*which is covered/);
+  await expectAccessible(organiser);
+});
+
+test("a request is adjusted or declined, and a withdrawn link is dead", async ({ page, weir, visitor }) => {
+  const links: Record<string, string> = {};
+  for (const name of ["Adjusted", "Declined", "Withdrawn"]) {
+    links[name] = (await weir.api("POST /v1/invitations", { name })).url;
+  }
+  const organiser = await visitor();
+  await ask(organiser, links.Adjusted);
+  await ask(organiser, links.Declined);
+
+  await open(page, "/requests");
+  await button(row(page, "Withdrawn"), "Withdraw").click();
+  const decline = await dialog(card(page, "Declined"), "Decline");
+  await decline.getByLabel("Message").fill("Please ask again for May.");
+  await button(decline, "Decline the request").click();
+  await expect(row(page, "Declined by admin")).toBeVisible();
+  await page.getByRole("link", { name: "Adjust" }).click();
+  await expect(page.getByLabel("Ends")).not.toHaveValue("");
+  await page.getByLabel("“second”").fill("100");
+  await button(page, "Approve and grant").click();
+  await expect(card(page, "Terms")).toContainText("second to 100");
+
+  for (const [name, outcome] of [
+    ["Adjusted", /approved.*second to 100/],
+    ["Declined", /declined.*Please ask again for May/],
+    ["Withdrawn", /This link has expired/],
+  ] as const) {
+    await organiser.goto(links[name]);
+    await expect(organiser.getByRole("main")).toContainText(outcome);
+  }
+});
