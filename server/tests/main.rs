@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod client;
 mod doors;
 mod feed;
 mod fleet;

@@ -11,6 +11,8 @@ mod decide;
 pub mod decision;
 pub mod event;
 pub mod feed;
+#[cfg(feature = "http")]
+pub mod headers;
 pub mod ledger;
 pub mod policy;
 pub mod record;

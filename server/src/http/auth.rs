@@ -1,12 +1,13 @@
 //! Who a request comes from.
 
 use axum::extract::FromRequestParts;
-use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
+use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName};
 use axum_extra::extract::cookie::{Cookie, SameSite};
 use weir_control::operators::{SESSION_MS, Session};
 use weir_control::{Actor, Control, Error};
+pub use weir_engine::headers::{bearer, caller_key, without_bearer};
 use weir_engine::values::Secret;
 
 use super::problem::Problem;
@@ -85,20 +86,4 @@ pub fn session_cookie(control: &Control, request: &HeaderMap, secret: Option<&Se
 
 pub async fn by_token(control: &Control, headers: &HeaderMap) -> Result<Actor, Error> {
     control.authenticate(bearer(headers).ok_or(Error::Unauthenticated)?).await
-}
-
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    without_bearer(headers.get(AUTHORIZATION)?.to_str().ok()?)
-}
-
-/// What follows `Bearer`, in any letter case.
-pub fn without_bearer(value: &str) -> Option<&str> {
-    let (scheme, rest) = value.split_once(' ').unwrap_or((value, ""));
-    scheme.eq_ignore_ascii_case("bearer").then(|| rest.trim())
-}
-
-/// The key that a caller sent with its own request.
-pub fn caller_key(headers: &HeaderMap) -> Option<Secret> {
-    let header = || headers.get("x-api-key").map(|value| String::from_utf8_lossy(value.as_bytes()).trim().into());
-    bearer(headers).filter(|key| !key.is_empty()).map(Secret::from).or_else(header)
 }

@@ -32,6 +32,7 @@ pub struct FeedQuery {
     /// Seconds to hold the request while there is no change; at most 60 are waited.
     pub wait: u32,
     /// The most entries on a page: 1 to 2,000, which is the default.
+    #[param(minimum = 1, maximum = 2000)]
     pub limit: Option<u32>,
 }
 

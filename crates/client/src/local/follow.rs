@@ -1,0 +1,121 @@
+//! Follows the enforcement feed. Checks only ever see a whole policy, never one page of a longer change.
+
+use std::time::Duration;
+
+use weir_engine::feed::Feed;
+use weir_engine::policy::{Entry, Notice};
+use weir_engine::{Mode, Policy, Text};
+
+use super::{Limiter, Rules};
+use crate::Error;
+use crate::link::Link;
+
+/// Less than the minute after which proxies give up on a quiet request.
+const LONG_POLL: Duration = Duration::from_secs(20);
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LAST_RETRY: Duration = Duration::from_secs(2);
+
+/// How far the feed has been read, and what of that is not yet in force.
+enum Progress {
+    Snapshot(Box<Rules>),
+    Changes(Vec<Feed>),
+}
+
+impl Progress {
+    fn start() -> (String, Self) {
+        (String::new(), Self::Snapshot(Box::new(Rules { policy: Policy::default(), mode: Mode::Enforce })))
+    }
+}
+
+impl Limiter {
+    pub(super) async fn keep_following(&self, link: &Link) {
+        let ((mut cursor, mut progress), mut retry) = (Progress::start(), None);
+        loop {
+            // After a failure the first answer must come at once: it is what ends the outage.
+            let wait = if retry.is_some() { Duration::ZERO } else { LONG_POLL };
+            let failure = match link.feed(&cursor, wait).await {
+                Ok(Some(page)) => {
+                    cursor.clone_from(&page.cursor);
+                    if self.take_in(page, &mut progress) {
+                        self.feed_health.succeeded();
+                        retry = None;
+                    }
+                    continue;
+                }
+                Ok(None) => {
+                    (cursor, progress) = Progress::start();
+                    Error::Down("it no longer knows this cursor, so a new snapshot is needed".into())
+                }
+                Err(failure) => failure,
+            };
+            self.feed_health.failed(&failure);
+            let rest = retry.map_or(FIRST_RETRY, |last: Duration| LAST_RETRY.min(last * 2));
+            retry = Some(rest);
+            tokio::time::sleep(rest).await;
+        }
+    }
+
+    /// Says whether the policy in force is now Weir's latest.
+    fn take_in(&self, page: Feed, progress: &mut Progress) -> bool {
+        let is_last = !page.more;
+        match progress {
+            Progress::Snapshot(rules) => drop(rules.put(page)),
+            Progress::Changes(pages) => pages.push(page),
+        }
+        if is_last {
+            match std::mem::replace(progress, Progress::Changes(Vec::new())) {
+                Progress::Snapshot(rules) => self.replace_rules(*rules),
+                Progress::Changes(pages) => self.change_rules(pages),
+            }
+        }
+        is_last
+    }
+
+    /// The counters stay: a new snapshot refills nobody.
+    fn replace_rules(&self, new: Rules) {
+        let mut rules = self.rules.write();
+        for (client, _) in new.policy.notices() {
+            self.heed(&new.policy, client, rules.as_ref().and_then(|old| old.policy.notice(client)));
+        }
+        let old = rules.replace(new);
+        // Freeing a large policy takes a while, and checks need not wait for that.
+        drop(rules);
+        drop(old);
+        let _ = self.has_policy.set(());
+    }
+
+    fn change_rules(&self, pages: Vec<Feed>) {
+        let mut rules = self.rules.write();
+        let rules = rules.as_mut().expect("changes follow a snapshot");
+        let noticed: Vec<_> = pages.into_iter().flat_map(|page| rules.put(page)).collect();
+        noticed.iter().for_each(|(client, seen)| self.heed(&rules.policy, client, seen.as_ref()));
+    }
+
+    fn heed(&self, policy: &Policy, client: &Text, seen: Option<&Notice>) {
+        if let Some(notice) = policy.notice(client) {
+            let now = (self.settings.clock)();
+            self.ledger.update(client, |counters| notice.apply(seen, policy, client, counters, now));
+        }
+    }
+}
+
+impl Rules {
+    /// Returns the clients that got a notice, each with the one that it had before.
+    fn put(&mut self, page: Feed) -> Vec<(Text, Option<Notice>)> {
+        let policy = &mut self.policy;
+        self.mode = if page.observe { Mode::Observe } else { Mode::Enforce };
+        policy.spend = page.budgets.to_spend();
+        // Putting the same settings again would forget every uplift token that has been verified.
+        if page.settings != *policy.settings() {
+            policy.put(Entry::settings(page.settings.clone()));
+        }
+        let mut noticed = Vec::new();
+        for entry in page.into_entries() {
+            if let Entry::Notice(client, Some(_)) = &entry {
+                noticed.push((client.clone(), policy.notice(client).cloned()));
+            }
+            policy.put(entry);
+        }
+        noticed
+    }
+}
