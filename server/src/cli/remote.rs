@@ -37,7 +37,7 @@ impl Server {
     }
 }
 
-fn address(text: &str) -> Result<Url, &'static str> {
+pub fn address(text: &str) -> Result<Url, &'static str> {
     let is_plain = |url: &Url| matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none();
     Url::parse(text).ok().filter(is_plain).ok_or("must look like http://127.0.0.1:3000 or https://example.com/weir")
 }

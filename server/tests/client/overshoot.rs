@@ -35,7 +35,7 @@ async fn replicas_report_every_call_and_multiply_a_rate_by_no_more_than_their_nu
     let stores = Stores::new(Backend::Sqlite).await;
     let weir = Process::serve(&stores);
     let bucket = json!([{"name": "second", "meter": "calls", "window": "bucket", "seconds": 1, "max": 20}]);
-    // Just past a report is the worst moment for a quota to run out, and just before one the best.
+    // These run out at different moments between two reports.
     let quotas = join_all([410, 450, 490].map(async |max| (max, offer(&weir, &format!("q{max}"), daily(max)).await.0)));
     let (quotas, (rate, took)) = tokio::join!(quotas, offer(&weir, "rate", bucket));
 

@@ -3,24 +3,23 @@
 mod saved;
 mod sign_in;
 
-use anyhow::{Context, bail, ensure};
-use reqwest::RequestBuilder;
-use serde::de::DeserializeOwned;
+use reqwest::Method;
 use url::Url;
 use weir_control::Clock;
+use weir_control::uplift::Minted;
 use weir_engine::Status;
 
-use crate::http::problem::Problem;
+use super::exit::Exit;
+use super::output::{self, say};
+use super::remote::{Remote, address};
 use saved::Saved;
-
-const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Sign in with GitHub, and save an uplift token in your config folder
     Github {
         /// The Weir to sign in to
-        #[arg(long, env = "WEIR_URL", default_value = "http://127.0.0.1:3000")]
+        #[arg(long, env = "WEIR_URL", default_value = "http://127.0.0.1:3000", hide_env_values = true, value_parser = address)]
         url: Url,
         /// Print the sign-in link without opening it
         #[arg(long)]
@@ -39,53 +38,39 @@ pub enum Command {
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Github { url, no_browser } => {
-            let (url, path) = (url.as_str().trim_end_matches('/'), saved::path()?);
-            let minted = sign_in::run(url, !no_browser).await?;
-            let (login, expires) = (minted.record.login, minted.record.expires);
-            Saved { url: url.into(), login: login.clone(), expires, token: minted.token }.write(&path)?;
-            println!(
-                "Signed in as {}. The token is in {} and expires at {expires}.",
-                login.escape_debug(),
-                path.display()
-            );
-            Ok(())
+            let path = saved::path()?;
+            let Minted { token, record } = sign_in::run(&Remote::new(&url, "".into())?, !no_browser).await?;
+            let saved = Saved { url: url.into(), login: record.login, expires: record.expires, token };
+            saved.write(&path)?;
+            say(format_args!("{}. The token is in {}.", describe(&saved), path.display()))
         }
         Command::Status { json } => status(&Saved::read()?, json).await,
-        Command::Token => {
-            let Saved { token, expires, .. } = Saved::read()?;
-            ensure!(Clock::default().now() < expires, "the token expired at {expires}; run `weir auth github`");
-            println!("{}", token.expose());
-            Ok(())
-        }
+        Command::Token => match Saved::read()? {
+            Saved { expires, .. } if expires <= Clock::default().now() => {
+                Err(Exit::Denied.because(format!("the token expired at {expires}; run `weir auth github`")))
+            }
+            Saved { token, .. } => say(token.expose()),
+        },
     }
 }
 
 async fn status(saved: &Saved, as_json: bool) -> anyhow::Result<()> {
-    let status: Status = ask(http()?.get(format!("{}/v1/me", saved.url)).bearer_auth(saved.token.expose())).await?;
+    let weir = Remote::new(&saved.url.parse()?, saved.token.clone())?;
+    let status: Status = weir.send(weir.request(Method::GET, "/v1/me")).await?;
     if as_json {
-        println!("{}", serde_json::to_string_pretty(&status)?);
-    } else if status.token.valid {
-        println!("Signed in to {} as {} until {}", saved.url, saved.login.escape_debug(), saved.expires);
-        println!("Tier: {}", status.tier.as_deref().unwrap_or_default());
-        status.limits.iter().for_each(|limit| println!("  {}: {} of {} left", limit.name, limit.remaining, limit.max));
+        output::json(&status)?;
     }
-    ensure!(
-        status.token.valid,
-        "{} no longer accepts the token: it has expired or was revoked; run `weir auth github`",
-        saved.url
-    );
-    Ok(())
+    if !status.token.valid {
+        return Err(Exit::Denied.because("the token has expired or was revoked; run `weir auth github`"));
+    }
+    if as_json {
+        return Ok(());
+    }
+    say(format_args!("{}, in the tier {}.", describe(saved), status.tier.unwrap_or_default()))?;
+    let rows = status.limits.into_iter().map(|it| [it.name, it.max.to_string(), it.remaining.to_string()]);
+    output::table(["LIMIT", "MAX", "REMAINING"], rows)
 }
 
-fn http() -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()
-}
-
-async fn ask<T: DeserializeOwned>(request: RequestBuilder) -> anyhow::Result<T> {
-    let response = request.send().await.context("cannot reach Weir")?;
-    let status = response.status();
-    if !status.is_success() {
-        bail!(response.json::<Problem>().await.map_or_else(|_| format!("the answer was {status}"), |it| it.detail));
-    }
-    response.json().await.context("the answer is not Weir's; check the URL")
+fn describe(saved: &Saved) -> String {
+    format!("Signed in as {} until {}", saved.login.escape_debug(), saved.expires)
 }

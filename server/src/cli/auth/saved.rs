@@ -3,11 +3,13 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 use weir_engine::Time;
 use weir_engine::values::{Secret, from_json};
+
+use crate::cli::exit::Exit;
 
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
@@ -27,7 +29,9 @@ impl Saved {
     pub fn read() -> anyhow::Result<Self> {
         let path = path()?;
         let json = match std::fs::read(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => bail!("you are not signed in; run `weir auth github`"),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                return Err(Exit::Denied.because("you are not signed in; run `weir auth github`"));
+            }
             json => json.with_context(|| format!("cannot read {}", path.display()))?,
         };
         from_json(&json).with_context(|| format!("{} is damaged; run `weir auth github`", path.display()))

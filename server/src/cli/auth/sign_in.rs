@@ -3,9 +3,9 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
@@ -15,8 +15,9 @@ use weir_control::secrets::new_secret;
 use weir_control::uplift::{Exchange, Minted, NOT_CONFIGURED, UpliftInfo, challenge_of};
 use weir_engine::values::Secret;
 
-use super::{ask, http};
 use crate::api::github::page;
+use crate::cli::exit::Exit;
+use crate::cli::remote::Remote;
 use crate::http::extract::Query;
 
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -31,9 +32,8 @@ struct Redirected {
     error: String,
 }
 
-pub async fn run(weir: &str, may_open_browser: bool) -> anyhow::Result<Minted> {
-    let http = http()?;
-    let info: UpliftInfo = ask(http.get(format!("{weir}/v1/uplift"))).await?;
+pub async fn run(weir: &Remote, may_open_browser: bool) -> anyhow::Result<Minted> {
+    let info: UpliftInfo = weir.send(weir.request(Method::GET, "/v1/uplift")).await?;
     let listener = TcpListener::bind("127.0.0.1:0").await.context("cannot listen for the browser")?;
     let (state, verifier) = (new_secret(""), new_secret("pkce_"));
     let (port, challenge) = (listener.local_addr()?.port().to_string(), challenge_of(&verifier));
@@ -47,8 +47,8 @@ pub async fn run(weir: &str, may_open_browser: bool) -> anyhow::Result<Minted> {
         let _ = open::that_detached(link.as_str());
     }
     let Redirected { code, error, .. } = wait_for_browser(listener, state).await?;
-    let code = code.ok_or_else(|| anyhow!("{}", error.replace(char::is_control, " ")))?;
-    ask(http.post(format!("{weir}/v1/uplift/exchange")).json(&Exchange { code, verifier })).await
+    let code = code.ok_or_else(|| Exit::Denied.because(error.replace(char::is_control, " ")))?;
+    weir.send(weir.request(Method::POST, "/v1/uplift/exchange").json(&Exchange { code, verifier })).await
 }
 
 async fn wait_for_browser(listener: TcpListener, state: Secret) -> anyhow::Result<Redirected> {
