@@ -8,5 +8,6 @@ mod doors;
 mod feed;
 mod fleet;
 mod office;
+mod operating;
 mod service;
 mod uplift;

@@ -10,6 +10,9 @@ use crate::page::page_size;
 use crate::store::{Writer, built, bump};
 use crate::{Actor, Control, Error, Need, Result};
 
+/// This many entries from one write are shown as one.
+const LONG_RUN: usize = 5;
+
 /// One thing that was done.
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Act {
@@ -64,6 +67,15 @@ pub(crate) async fn record(writer: &mut Writer, now: Time, actor: &Actor, acts: 
     insert.await.map(drop)
 }
 
+/// One entry, or the newest of the many that one import wrote.
+#[derive(Clone, Debug)]
+pub struct AuditRun {
+    pub entry: AuditEntry,
+    pub count: u64,
+    /// The id to continue before.
+    pub oldest: i64,
+}
+
 impl Control {
     /// Adds to the audit log, in the transaction that makes the change.
     pub(crate) async fn audit(&self, writer: &mut Writer, actor: &Actor, acts: &[Act]) -> Result<()> {
@@ -102,6 +114,36 @@ impl Control {
             .map(entry)
             .collect::<serde_json::Result<_>>()
             .map_err(|cause| Error::damaged("an audit entry", cause))
+    }
+
+    /// The log with each large import as one line, so that it buries nothing. Naming a kind or target unfolds them.
+    pub async fn audit_runs(&self, actor: &Actor, mut query: AuditQuery) -> Result<Vec<AuditRun>> {
+        let (limit, folds) = (page_size(query.limit)?, query.kind.is_none() && query.target.is_none());
+        let is_one_write =
+            |a: &AuditEntry, b: &AuditEntry| (a.at, &a.act.action, &a.act.kind) == (b.at, &b.act.action, &b.act.kind);
+        let mut runs = Vec::new();
+        while runs.len() < limit {
+            let page = self.audit_log(actor, query.clone()).await?;
+            if page.is_empty() {
+                break;
+            }
+            for run in page.chunk_by(is_one_write) {
+                if !folds || run.len() < LONG_RUN {
+                    runs.extend(run.iter().map(|entry| AuditRun { entry: entry.clone(), count: 1, oldest: entry.id }));
+                    continue;
+                }
+                let sql = "SELECT COUNT(*), MIN(id) FROM audit WHERE id <= $1 AND id > COALESCE((SELECT id FROM audit
+                           WHERE id < $1 AND (at <> $2 OR action <> $3 OR kind <> $4) ORDER BY id DESC LIMIT 1), 0)";
+                let entry = run[0].clone();
+                let whole =
+                    sqlx::query_as(sql).bind(entry.id).bind(entry.at.0).bind(&entry.act.action).bind(&entry.act.kind);
+                let (count, oldest): (i64, i64) = whole.fetch_one(self.store.read()).await?;
+                runs.push(AuditRun { entry, count: count as u64, oldest });
+            }
+            query.before = runs.last().map(|run| run.oldest);
+        }
+        runs.truncate(limit);
+        Ok(runs)
     }
 
     pub async fn audit_entry(&self, actor: &Actor, id: i64) -> Result<AuditEntry> {

@@ -4,6 +4,7 @@
 //! Routes, pages and commands only translate to and from those methods.
 
 pub mod actor;
+pub mod alerts;
 pub mod audit;
 pub mod blocks;
 mod checks;
@@ -23,11 +24,14 @@ pub mod live;
 pub mod operators;
 pub mod page;
 pub mod policy;
+pub mod preview;
 pub mod prices;
+pub mod reports;
 pub mod search;
 pub mod secrets;
 mod service;
 pub mod settings;
+pub mod sources;
 pub mod store;
 pub mod tiers;
 pub mod tokens;

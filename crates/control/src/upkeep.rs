@@ -53,6 +53,7 @@ impl Control {
         self.every("announcing spent quotas", ms(100), |control| async move { control.keep_notices().await });
         self.every("pruning the feed", ms(3_600_000), |control| async move { control.prune_feed().await });
         self.every("pruning uplift tokens", ms(3_600_000), |control| async move { control.prune_uplift().await });
+        self.start_alerting();
         self.every("pruning history", ms(60_000), |control| async move { control.prune().await });
         self.every("forgetting event ids", ms(3_600_000), |control| async move { control.forget_event_ids().await });
     }

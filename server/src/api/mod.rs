@@ -1,5 +1,6 @@
 //! The routes. Each translates a request into one call on [`Control`], and describes itself for OpenAPI.
 
+mod alerts;
 mod audit;
 mod blocks;
 pub mod checks;
@@ -16,7 +17,9 @@ mod metrics;
 mod openapi;
 mod operators;
 mod policy;
+mod prices;
 pub mod proxies;
+mod reports;
 mod search;
 mod session;
 mod tiers;
@@ -35,6 +38,7 @@ type Service = State<Control>;
 /// Every route, with its description.
 pub fn routes() -> Routes {
     let subjects = [
+        alerts::routes(),
         audit::routes(),
         blocks::routes(),
         checks::routes(),
@@ -54,6 +58,8 @@ pub fn routes() -> Routes {
         search::routes(),
         session::routes(),
         proxies::routes(),
+        prices::routes(),
+        reports::routes(),
         tiers::routes(),
         tokens::routes(),
         uplift::routes(),

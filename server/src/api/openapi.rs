@@ -7,8 +7,10 @@ use axum::extract::State;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 use utoipa_axum::routes;
+use weir_control::alerts::AlertKind;
 use weir_control::clients::ClientSort;
 use weir_control::history::Dimension;
+use weir_control::reports::Format;
 
 use super::{Routes, Service};
 use crate::http::auth::SESSION_COOKIE;
@@ -18,7 +20,7 @@ use crate::http::problem::Problem;
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Weir", license(name = "MIT", identifier = "MIT")),
-    components(schemas(Problem, ClientSort, Dimension))
+    components(schemas(Problem, AlertKind, ClientSort, Dimension, Format))
 )]
 struct Shared;
 

@@ -4,17 +4,24 @@ use axum::Json;
 use axum::extract::State;
 use utoipa_axum::routes;
 use weir_control::policy::Done;
+use weir_control::preview::{Impact, TrialQuery, Trials};
 use weir_control::tiers::TierView;
 use weir_control::{Intent, Written};
 use weir_engine::policy::Tier;
 
 use super::{Routes, Service};
 use crate::http::auth::As;
-use crate::http::extract::{Path, Write};
+use crate::http::extract::{Path, Query, Write};
 use crate::http::problem::Answer;
 
+type Fields = serde_json::Map<String, serde_json::Value>;
+
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_tiers)).routes(routes!(get_tier, put_tier, delete_tier))
+    Routes::new()
+        .routes(routes!(list_tiers))
+        .routes(routes!(get_tier, put_tier, delete_tier))
+        .routes(routes!(preview_tier))
+        .routes(routes!(list_trials))
 }
 
 /// List the tiers
@@ -37,10 +44,9 @@ async fn put_tier(
     State(control): Service,
     As(actor): As,
     Path(name): Path<String>,
-    Write(intent, mut fields): Write<serde_json::Map<String, serde_json::Value>>,
+    Write(intent, fields): Write<Fields>,
 ) -> Answer<Written<TierView>> {
-    fields.retain(|field, _| !matches!(field.as_str(), "name" | "worst_case" | "overrides"));
-    Ok(Json(control.put_tier(&actor, &intent, &name, weir_engine::values::from_value(fields.into())?).await?))
+    Ok(Json(control.put_tier(&actor, &intent, &name, tier_in(fields)?).await?))
 }
 
 /// Remove a tier that nothing uses
@@ -52,4 +58,26 @@ async fn delete_tier(
     Write(intent, _): Write,
 ) -> Answer<Written<Done>> {
     Ok(Json(control.delete_tier(&actor, &intent, &name).await?))
+}
+
+/// See what an edit would have done over the last 24 hours
+#[utoipa::path(post, path = "/v1/tiers/{name}/preview", tag = "tiers", params(("name" = String, Path)), request_body = Tier, responses((status = 200, body = Impact)))]
+async fn preview_tier(
+    State(control): Service,
+    As(actor): As,
+    Path(name): Path<String>,
+    Write(_intent, fields): Write<Fields>,
+) -> Answer<Impact> {
+    Ok(Json(control.preview_tier(&actor, &name, tier_in(fields)?).await?))
+}
+
+/// List what shadow limits and observe tokens would have refused
+#[utoipa::path(get, path = "/v1/trials", tag = "tiers", params(TrialQuery), responses((status = 200, body = Trials)))]
+async fn list_trials(State(control): Service, As(actor): As, Query(query): Query<TrialQuery>) -> Answer<Trials> {
+    Ok(Json(control.trials(&actor, query).await?))
+}
+
+fn tier_in(mut fields: Fields) -> Result<Tier, weir_engine::Invalid> {
+    fields.retain(|field, _| !matches!(field.as_str(), "name" | "worst_case" | "overrides"));
+    weir_engine::values::from_value(fields.into())
 }

@@ -10,7 +10,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 use weir_engine::Usd;
-use weir_engine::values::{DAY_MS, HOUR_MS, MINUTE_MS};
+use weir_engine::values::{Amounts, DAY_MS, HOUR_MS, MINUTE_MS, Meter};
 
 pub(crate) use names::Names;
 pub use names::{Heard, OTHER};
@@ -30,6 +30,13 @@ pub struct Figures {
     pub refused: u64,
     pub tokens: u64,
     pub usd: Usd,
+}
+
+impl Figures {
+    /// In the meter's own unit.
+    pub fn of(&self, meter: Meter) -> u64 {
+        Amounts::new(self.calls, self.tokens, self.usd)[meter]
+    }
 }
 
 impl AddAssign for Figures {

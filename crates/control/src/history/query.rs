@@ -47,6 +47,8 @@ pub struct Query {
     pub tool: Option<String>,
     pub model: Option<String>,
     pub label: Option<String>,
+    /// Only the clients in these slots: one page of a long report.
+    pub slots: Option<std::ops::Range<usize>>,
     /// One line for each step that has anything in it.
     pub by_time: bool,
     pub group_by: Vec<Dimension>,
@@ -80,6 +82,7 @@ impl Query {
             tool: None,
             model: None,
             label: None,
+            slots: None,
             by_time: false,
             group_by: Vec::new(),
             rank: None,
@@ -115,13 +118,14 @@ impl Query {
             return Ok(Vec::new());
         }
 
-        let mut filter = match self.slot() {
-            // Naming each step lets the database seek to the slot in it, and skip every other client.
-            Some(slot) => {
-                let starts: Vec<String> = (from..to).step_by(step as usize).map(|start| start.to_string()).collect();
-                format!("start IN ({}) AND slot = {slot}", starts.join(","))
+        // Naming each step lets the database seek to the slot in it, and skip every other client.
+        let starts = || (from..to).step_by(step as usize).map(|start| start.to_string()).collect::<Vec<_>>().join(",");
+        let mut filter = match (self.slot(), &self.slots) {
+            (Some(slot), _) => format!("start IN ({}) AND slot = {slot}", starts()),
+            (None, Some(slots)) => {
+                format!("start IN ({}) AND slot >= {} AND slot < {}", starts(), slots.start, slots.end)
             }
-            None => format!("start >= {from} AND start < {to} AND slot >= 0"),
+            (None, None) => format!("start >= {from} AND start < {to} AND slot >= 0"),
         };
         if let Some(key) = self.key {
             let _ = write!(filter, " AND key_id = {}", key.0 as i64);

@@ -16,6 +16,7 @@ macro_rules! migrations {
 const MIGRATIONS: &[(i64, &str, &str)] = migrations![
     1 "0001_core.sql",
     2 "0002_office.sql",
+    3 "0003_alerts.sql",
     4 "0004_client.sql",
 ];
 

@@ -27,7 +27,7 @@ pub use file::PolicyFile;
 pub use lift::{Lift, LiftRequest};
 pub use notice::{Notice, Spent, SpentBudgets};
 pub use overrides::Override;
-pub use price::{Cost, Price};
+pub use price::{Band, Cost, Price};
 pub use resolve::{InForce, Resolved};
 pub use review::{CostReview, WorstCase, counters_started_afresh};
 pub use settings::{Revocation, Settings};

@@ -28,6 +28,23 @@ pub struct Price {
     pub output_cost_per_token_above_200k_tokens: Option<Rate>,
     #[serde(skip_serializing_if = "is_default")]
     pub cache_read_input_token_cost_above_200k_tokens: Option<Rate>,
+    /// Rates by the length of the input. The highest band that it reaches prices the whole request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tiered_pricing: Vec<Band>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct Band {
+    /// In input tokens; the band starts above the first. One without a range is not about tokens.
+    pub range: Option<[f64; 2]>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub input_cost_per_token: Option<Rate>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_cost_per_token: Option<Rate>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_read_input_token_cost: Option<Rate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +57,13 @@ pub struct Cost {
 impl Price {
     /// Whether it prices any token at all.
     pub fn is_priced(&self) -> bool {
-        self.input_cost_per_token.is_some() || self.output_cost_per_token.is_some()
+        self.input_cost_per_token.is_some() || self.output_cost_per_token.is_some() || self.band(0).is_some()
+    }
+
+    /// The band that this many input tokens fall in.
+    pub fn band(&self, input: u64) -> Option<&Band> {
+        let starts = self.tiered_pricing.iter().filter_map(|band| Some((band.range?[0] as u64, band)));
+        starts.filter(|(start, _)| *start < input.max(1)).max_by_key(|(start, _)| *start).map(|(_, band)| band)
     }
 
     /// `cached` tokens are part of `input`. The sum is rounded up once.
@@ -49,6 +72,10 @@ impl Price {
         let input_rate = pick(self.input_cost_per_token_above_200k_tokens, self.input_cost_per_token);
         let cached_rate = pick(self.cache_read_input_token_cost_above_200k_tokens, self.cache_read_input_token_cost);
         let output_rate = pick(self.output_cost_per_token_above_200k_tokens, self.output_cost_per_token);
+        let band = self.band(input);
+        let input_rate = band.and_then(|band| band.input_cost_per_token).or(input_rate);
+        let cached_rate = band.and_then(|band| band.cache_read_input_token_cost).or(cached_rate);
+        let output_rate = band.and_then(|band| band.output_cost_per_token).or(output_rate);
         let parts = [
             (input.saturating_sub(cached), input_rate, FALLBACK_INPUT),
             (cached, cached_rate.or(input_rate), FALLBACK_INPUT),

@@ -139,6 +139,17 @@ impl fmt::Display for Usd {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(value_type = DecimalSchema))]
 pub struct Rate(pub Decimal);
 
+impl Rate {
+    /// From the price of a million tokens.
+    pub fn from_million(usd: Usd) -> Self {
+        Self(Decimal::from_i128_with_scale(usd.0.into(), 15).normalize())
+    }
+
+    pub fn per_million(self) -> Usd {
+        Usd::from_decimal(self.0 * Decimal::from(1_000_000)).unwrap_or(Usd::MAX_INPUT)
+    }
+}
+
 impl FromStr for Rate {
     type Err = &'static str;
 

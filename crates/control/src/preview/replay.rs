@@ -1,0 +1,99 @@
+//! One caller's history, put through the decision that enforcement uses.
+
+use std::time::Instant;
+
+use weir_engine::counters::{Charge, Step};
+use weir_engine::values::{Amounts, DAY_MS, Ip, MAX_COUNT, MINUTE_MS};
+use weir_engine::{Caller, Check, Counters, Mode, Policy, Time, decide};
+
+use crate::history::Line;
+
+pub struct Traffic {
+    pub client: String,
+    pub ip: Option<Ip>,
+    /// Calls before this only fill the counters.
+    pub from: Time,
+    /// Whole days before the first of `minutes`. Both are by key and tool, in order of time.
+    pub earlier: Vec<Line>,
+    pub minutes: Vec<Line>,
+}
+
+#[derive(Default)]
+pub struct Replayed {
+    pub calls: u64,
+    pub refused: u64,
+    /// The first refusal, and the limit behind it.
+    pub first: Option<(Time, String)>,
+}
+
+struct Run<'a> {
+    policy: &'a Policy,
+    caller: Caller<'a>,
+    counters: Counters,
+}
+
+impl Traffic {
+    /// `None` if it is not done by the deadline.
+    pub fn replay(&self, policy: &Policy, deadline: Instant) -> Option<Replayed> {
+        let caller = Caller { suspended: false, is_new: false, ..policy.caller(&self.client, self.ip) };
+        let mut run = Run { policy, caller, counters: Counters::default() };
+        let mut replayed = Replayed::default();
+        for day in &self.earlier {
+            run.charge(day, day.figures.calls, day.time, self.from.floor(DAY_MS));
+        }
+        for lines in self.minutes.chunk_by(|a, b| a.time == b.time) {
+            if Instant::now() > deadline {
+                return None;
+            }
+            let minute = lines[0].time;
+            for (second, line) in (0..60).flat_map(|second| lines.iter().map(move |line| (second, line))) {
+                let tried = u128::from(line.figures.calls) + u128::from(line.figures.refused);
+                let calls = ((tried * (second + 1)).div_ceil(60) - (tried * second).div_ceil(60)) as u64;
+                let at = minute + second as i64 * 1000;
+                let (refused, limit) = run.offer(line, calls, at);
+                if minute >= self.from {
+                    replayed.calls = replayed.calls.saturating_add(calls);
+                    replayed.refused = replayed.refused.saturating_add(refused);
+                    replayed.first = replayed.first.or(limit.map(|limit| (at, limit)));
+                }
+            }
+            let end = minute + (MINUTE_MS - 1);
+            lines.iter().for_each(|line| run.charge(line, 0, end, end));
+        }
+        Some(replayed)
+    }
+}
+
+impl Run<'_> {
+    /// How many of these calls, all at one instant, are refused, and by which limit.
+    /// They go in the largest lots that fit, so a million cost little more than one.
+    fn offer(&mut self, line: &Line, mut calls: u64, at: Time) -> (u64, Option<String>) {
+        self.caller.key = line.key;
+        let (mut lot, mut limit) = (calls.min(MAX_COUNT), None);
+        while lot > 0 {
+            let check = Check { tool: Some(line.tool.as_str().into()), units: Some(lot), ..Check::default() };
+            let decision = decide(self.policy, &self.caller, &check, &mut self.counters, at, Mode::Enforce).decision;
+            if decision.allowed {
+                calls -= lot;
+                lot = lot.min(calls);
+            } else {
+                (lot, limit) = (lot / 2, decision.limit);
+            }
+        }
+        (calls, limit.filter(|_| calls > 0).map(String::from))
+    }
+
+    /// Counts usage as an event would, whether or not it fits.
+    fn charge(&mut self, line: &Line, calls: u64, at: Time, now: Time) {
+        let used = Amounts::new(calls, line.figures.tokens, line.figures.usd);
+        if used == Amounts::default() {
+            return;
+        }
+        self.caller.key = line.key;
+        let mut charge = Charge::new(&self.caller, &line.tool, used, now);
+        charge.step = Step::Report { at, hold: None };
+        let resolved = self.policy.resolve(&self.caller, at);
+        charge.add_rules(&self.caller, resolved.limits.iter().filter(|it| it.limit.covers(&line.tool)));
+        self.counters.apply(&charge);
+    }
+}

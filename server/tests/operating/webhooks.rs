@@ -1,0 +1,160 @@
+use std::sync::{Arc, Mutex};
+
+use axum::http::{HeaderMap, StatusCode};
+use serde_json::{Value, json};
+use weir_control::Clock;
+
+use super::pick;
+use crate::support::{Backend, Weir};
+
+on_every_backend!(a_delivery_is_signed_and_retried_until_it_gets_through);
+
+/// A receiver of this test's own, which answers with whatever status it was last given.
+#[derive(Clone)]
+struct Receiver {
+    url: String,
+    status: Arc<Mutex<u16>>,
+    received: Arc<Mutex<Vec<(HeaderMap, String)>>>,
+}
+
+impl Receiver {
+    async fn start(status: u16) -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/hush-hush", listener.local_addr().unwrap());
+        let receiver = Self { url, status: Arc::new(Mutex::new(status)), received: Arc::default() };
+        let own = receiver.clone();
+        let take = async move |headers: HeaderMap, body: String| {
+            own.received.lock().unwrap().push((headers, body));
+            (StatusCode::from_u16(*own.status.lock().unwrap()).unwrap(), [("location", "/elsewhere")])
+        };
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(take)).into_future());
+        receiver
+    }
+
+    fn answer(&self, status: u16) {
+        *self.status.lock().unwrap() = status;
+    }
+
+    fn take(&self) -> Vec<(HeaderMap, String)> {
+        std::mem::take(&mut self.received.lock().unwrap())
+    }
+}
+
+async fn exhaust(weir: &Weir, client: &str) {
+    weir.report(json!({"id": client, "client": client, "calls": 1000})).await;
+    weir.control.raise_alerts().await.unwrap();
+}
+
+async fn deliver(weir: &Weir) -> Value {
+    weir.control.deliver_webhooks().await.unwrap();
+    pick(&weir.get("/v1/deliveries").await.ok()["items"], &["state", "attempts", "outcome"])
+}
+
+async fn a_delivery_is_signed_and_retried_until_it_gets_through(weir: Weir) {
+    // The verifier goes by the real time.
+    weir.clock.set(Clock::default().now());
+    let receiver = Receiver::start(503).await;
+    let made = weir.post("/v1/webhooks", json!({"url": receiver.url, "kinds": ["quota"]})).await.ok();
+    let secret = made["secret"].as_str().unwrap();
+    exhaust(&weir, "acme").await;
+    assert_eq!(deliver(&weir).await, json!([["pending", 1, "HTTP 503"]]));
+    assert_eq!(deliver(&weir).await, json!([["pending", 1, "HTTP 503"]]));
+    let weir = weir.restart().await;
+    weir.clock.advance(6000);
+    receiver.answer(307);
+    assert_eq!(deliver(&weir).await, json!([["pending", 2, "HTTP 307; redirects are not followed"]]));
+    weir.clock.advance(70_000);
+    receiver.answer(204);
+    assert_eq!(deliver(&weir).await, json!([["delivered", 3, "HTTP 204"]]));
+
+    let (received, verifier) = (receiver.take(), standardwebhooks::Webhook::new(secret).unwrap());
+    assert_eq!(received.len(), 3);
+    for (headers, body) in &received {
+        verifier.verify(body.as_bytes(), headers).unwrap();
+        verifier.verify(body.replace("acme", "other").as_bytes(), headers).unwrap_err();
+        assert_eq!(headers["webhook-id"], received[0].0["webhook-id"]);
+    }
+    let body: Value = serde_json::from_str(&received[0].1).unwrap();
+    assert_eq!([&body["type"], &body["data"]["client"]], ["alert.quota", "acme"]);
+
+    assert_eq!(weir.get("/v1/webhooks").await.ok()[0]["id"], made["id"]);
+    weir.delete(&format!("/v1/webhooks/{}", made["id"].as_str().unwrap())).await.ok();
+    assert_eq!(deliver(&weir).await, json!([]));
+}
+
+#[tokio::test]
+async fn a_delivery_is_given_up_after_two_days_and_can_be_tried_again_by_hand() {
+    let (weir, receiver) = (Weir::start().await, Receiver::start(500).await);
+    weir.post("/v1/webhooks", json!({"url": receiver.url})).await.ok();
+    exhaust(&weir, "acme").await;
+    for _ in 0..12 {
+        deliver(&weir).await;
+        weir.clock.advance(27 * 3_600_000);
+    }
+    assert_eq!(deliver(&weir).await, json!([["failed", 9, "HTTP 500"]]));
+    receiver.answer(200);
+    let retry =
+        format!("/v1/deliveries/{}/retry", weir.get("/v1/deliveries").await.ok()["items"][0]["id"].as_str().unwrap());
+    weir.post(&retry, json!({})).await.ok();
+    assert_eq!(deliver(&weir).await, json!([["delivered", 10, "HTTP 200"]]));
+    weir.post(&retry, json!({})).await.refused(409, "id");
+}
+
+#[tokio::test]
+async fn a_receiver_that_is_gone_is_left_alone_until_a_test_gets_through() {
+    let (weir, receiver) = (Weir::start().await, Receiver::start(410).await);
+    let made = weir.post("/v1/webhooks", json!({"url": receiver.url})).await.ok();
+    for client in ["a", "b"] {
+        exhaust(&weir, client).await;
+        assert_eq!(deliver(&weir).await, json!([["failed", 1, "HTTP 410"]]));
+    }
+    receiver.answer(200);
+    let test = weir.post(&format!("/v1/webhooks/{}/test", made["id"].as_str().unwrap()), json!({})).await.ok();
+    assert_eq!(test["state"], "delivered");
+    exhaust(&weir, "c").await;
+    deliver(&weir).await;
+    assert_eq!(receiver.take().len(), 3);
+}
+
+#[tokio::test]
+async fn two_nodes_raise_and_send_each_alert_once() {
+    let (one, receiver) = (Weir::on(Backend::Fleet).await, Receiver::start(200).await);
+    let two = Weir::with(one.stores.clone(), |config| config.clock = one.clock.clone()).await;
+    one.post("/v1/webhooks", json!({"url": receiver.url})).await.ok();
+    one.report((0..8).map(|n| json!({"id": n.to_string(), "client": format!("c{n}"), "calls": 1000})).collect()).await;
+    tokio::try_join!(one.control.raise_alerts(), two.control.raise_alerts()).unwrap();
+    while tokio::join!(deliver(&one), deliver(&two)).0.to_string().contains("pending") {}
+    assert_eq!((receiver.take().len(), &two.get("/v1/alerts").await.ok()["total"]), (8, &json!(8)));
+}
+
+#[tokio::test]
+async fn a_name_cannot_mention_anyone_or_add_a_link_in_slack() {
+    let (weir, receiver) = (Weir::start().await, Receiver::start(200).await);
+    weir.post("/v1/webhooks", json!({"url": receiver.url, "format": "slack"})).await.ok();
+    weir.put("/v1/clients/a|b>", json!({"name": "<!channel> & co"})).await.ok();
+    exhaust(&weir, "a|b>").await;
+    deliver(&weir).await;
+    let body: Value = serde_json::from_str(&receiver.take()[0].1).unwrap();
+    let text = body["text"].as_str().unwrap();
+    assert!(text.starts_with("&lt;!channel&gt; &amp; co (a|b&gt;) has used all of its daily quota\n"), "{text}");
+    assert_eq!(body["blocks"][1]["text"]["text"], format!("<{}/clients/a%7Cb%3E|Open in Weir>", weir.url));
+}
+
+#[tokio::test]
+async fn a_webhooks_secret_and_path_are_never_shown_again() {
+    let weir = Weir::start().await;
+    let hangs_up = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/hush-hush", hangs_up.local_addr().unwrap());
+    tokio::spawn(async move { hangs_up.accept().await.map(drop) });
+    let made = weir.post("/v1/webhooks", json!({"url": url})).await.ok();
+    let test = weir.post(&format!("/v1/webhooks/{}/test", made["id"].as_str().unwrap()), json!({})).await.ok();
+    assert!(test["outcome"].as_str().unwrap().starts_with("No answer: "), "{test}");
+    for path in ["/v1/webhooks", "/v1/deliveries", "/v1/audit"] {
+        let text = weir.get(path).await.ok().to_string();
+        assert!(text.contains("hook_") && !text.contains("hush-hush") && !text.contains("whsec_"), "{text}");
+    }
+    for url in ["", "hooks/alerts", "mailto:"] {
+        weir.post("/v1/webhooks", json!({"url": url})).await.refused(400, "url");
+    }
+    assert_eq!(weir.as_role("billing").await.get("/v1/webhooks").await.status, 403);
+}
