@@ -3,8 +3,10 @@
 #[macro_use]
 mod support;
 
+mod cli;
 mod client;
 mod doors;
+mod faults;
 mod feed;
 mod fleet;
 mod office;

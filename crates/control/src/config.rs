@@ -10,6 +10,9 @@ use weir_engine::values::Secret;
 use crate::Clock;
 use crate::uplift::GitHub;
 
+/// Longer than the 60 s that proxies keep their connections, so that they close first.
+pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+
 /// Not `Debug`: the URLs may hold passwords.
 #[derive(Clone)]
 pub struct Config {
@@ -28,6 +31,8 @@ pub struct Config {
     pub max_addresses: usize,
     /// How long a check waits for the store. The default depends on the database.
     pub store_timeout: Option<Duration>,
+    /// A connection that begins no request for one to two of these is closed.
+    pub idle_timeout: Duration,
     pub clock: Clock,
     /// Whether folding, pruning and the like run by themselves. Tests call them instead.
     pub upkeep: bool,
@@ -45,6 +50,7 @@ impl Config {
             github: None,
             max_addresses: DEFAULT_MAX_ADDRESSES,
             store_timeout: None,
+            idle_timeout: DEFAULT_IDLE_TIMEOUT,
             clock: Clock::default(),
             upkeep: true,
         }

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 use url::Url;
+use weir_control::config::DEFAULT_IDLE_TIMEOUT;
 use weir_control::{Config, Control};
 use weir_engine::ledger::DEFAULT_MAX_ADDRESSES;
 use weir_engine::policy::Override;
@@ -46,6 +47,9 @@ pub struct Args {
     /// How long a check waits for the store [default: 200 on PostgreSQL, 5000 on SQLite]
     #[arg(long, env = "WEIR_STORE_TIMEOUT_MS", value_parser = clap::value_parser!(u64).range(10..=60_000))]
     pub store_timeout_ms: Option<u64>,
+    /// How long a connection may begin no request; keep it above your proxy's own [default: 75000]
+    #[arg(long, env = "WEIR_IDLE_TIMEOUT_MS", value_parser = clap::value_parser!(u64).range(100..=3_600_000))]
+    pub idle_timeout_ms: Option<u64>,
     /// Form of the log on standard error; WEIR_LOG sets its level
     #[arg(long, env = "WEIR_LOG_FORMAT", default_value = "text")]
     pub log_format: LogFormat,
@@ -101,6 +105,7 @@ impl Args {
             github: self.github.into_config()?,
             max_addresses: self.max_addresses,
             store_timeout: self.store_timeout_ms.map(Duration::from_millis),
+            idle_timeout: self.idle_timeout_ms.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_millis),
             ..Config::new(self.database_url)
         })
     }

@@ -21,9 +21,6 @@ use super::front::Front;
 
 const MAX_CONNECTIONS: u32 = 10_000;
 const MAX_HEADER_BYTES: usize = 64 << 10;
-/// A connection that begins no request for one to two of these is closed. It is longer than the 60 s
-/// that proxies keep theirs, so that they close first.
-const IDLE: Duration = Duration::from_secs(75);
 /// How long requests in progress get to finish when the service stops.
 const DRAIN: Duration = Duration::from_millis(2500);
 
@@ -68,6 +65,7 @@ struct Link {
 
 async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>) {
     let _ = stream.set_nodelay(true);
+    let idle = front.control.config().idle_timeout;
     let link = Arc::new(Link { front, peer, was_used: AtomicBool::new(false), must_end: AtomicBool::new(false) });
     let service = service_fn(|request| {
         link.was_used.store(true, Relaxed);
@@ -77,7 +75,7 @@ async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>
     let mut builder = Builder::new(TokioExecutor::new());
     // hyper's own header timeout sets a timer for every request; the watch sets one for many.
     builder.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES).writev(false);
-    builder.http2().timer(TokioTimer::new()).max_concurrent_streams(1000).keep_alive_interval(IDLE);
+    builder.http2().timer(TokioTimer::new()).max_concurrent_streams(1000).keep_alive_interval(idle);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
 
     // The watch is a task of its own, so that a busy connection polls neither a timer nor the stop signal.
@@ -90,15 +88,16 @@ async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>
     if !is_over.await {
         // A response in progress may finish, but not at any pace: a live stream's page reconnects by itself.
         connection.as_mut().graceful_shutdown();
-        let _ = timeout(4 * IDLE, connection).await;
+        let _ = timeout(4 * idle, connection).await;
     }
 }
 
 async fn watch(link: Arc<Link>, connection: Waker) {
+    let idle = link.front.control.config().idle_timeout;
     let went_idle = async {
-        sleep(IDLE).await;
+        sleep(idle).await;
         while link.was_used.swap(false, Relaxed) {
-            sleep(IDLE).await;
+            sleep(idle).await;
         }
     };
     tokio::select! {

@@ -1,0 +1,82 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use super::{Ran, command, file_of, finish, utf16};
+use crate::support::{START, Weir};
+
+async fn replay(calls: impl AsRef<[u8]>, policy: &Value, variables: &[(&str, &str)]) -> Ran {
+    let (calls, policy) = (file_of(calls), file_of(policy.to_string()));
+    let mut command = command(&["replay", "--policy"]);
+    command.arg(&policy).arg(&calls).envs(variables.iter().copied());
+    finish(command).await
+}
+
+fn answers(out: &str) -> Vec<Value> {
+    out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_replay_answers_as_the_server_does() {
+    let weir = Weir::start().await;
+    let policy = json!({"clients": {"acme": {"tier": "consumer"}}, "prices": {"large": {"input_cost_per_token": "0.001"}},
+        "lifts": [{"networks": ["203.0.113.0/24"], "limits": {"second": 12}, "ends": "2027-03-09T12:00:30Z"}]});
+    weir.patch("/v1/policy", policy.clone()).await.ok();
+    let event = json!({"id": "1", "client": "acme", "model": "large", "input_tokens": 5000, "hold": "h"});
+    let (mut file, mut served) = (String::new(), Vec::new());
+    for (at, kind, route, body) in [
+        (START, "check", "check", json!({"client": "acme", "hold": {"id": "h", "usd": 1}})),
+        (START, "check", "check", json!(vec![json!({"ip": "203.0.113.7"}); 13])),
+        ("2027-03-09T12:00:10Z", "event", "events", json!([event, event, {"id": "2"}])),
+        ("2027-03-09T12:00:20Z", "check", "check", json!({"client": "acme"})),
+        ("2027-03-09T12:00:30Z", "status", "status", json!({"ip": "203.0.113.7"})),
+        ("2027-03-10T00:00:00Z", "status", "status", json!({"client": "acme"})),
+    ] {
+        weir.at(at);
+        file += &format!("{}\r\n\r\n", json!({"at": at, kind: body}));
+        served.push(weir.post(&format!("/v1/{route}"), body).await.ok());
+    }
+    assert_eq!(served[3]["reason"], "budget_exceeded");
+    assert_eq!(answers(&replay(&file, &policy, &[]).await.ok()), served);
+    assert_eq!(answers(&replay(utf16(&file), &policy, &[]).await.ok()), served);
+}
+
+#[tokio::test]
+async fn the_environment_overrides_limits() {
+    let calls = format!("{}\n", json!({"at": START, "check": {"client": "acme"}})).repeat(3);
+    let json = r#"{"tiers":{"consumer":{"per_minute_calls":2}}}"#;
+    for variable in [("WEIR_LIMIT__CONSUMER__MINUTE", "2"), ("MCP_RATE_LIMITS_JSON", json)] {
+        let answers = answers(&replay(&calls, &json!({}), &[variable]).await.ok());
+        assert_eq!(answers.iter().map(|answer| &answer["allowed"]).collect::<Vec<_>>(), [true, true, false]);
+    }
+    replay(&calls, &json!({}), &[("WEIR_LIMIT__CONSUMER__MINUTE", "lots")]).await.failed(3, "CONSUMER__MINUTE");
+}
+
+#[tokio::test]
+async fn a_bad_line_is_named_after_the_answers_before_it() {
+    let good = json!({"at": START, "check": {"client": "acme"}});
+    for (bad, words) in [
+        (json!({"at": START, "check": {"client": "acme", "units": -1}}).to_string(), "line 3: check.units"),
+        (json!({"at": "noon", "check": {"client": "acme"}}).to_string(), "line 3: at"),
+        (json!({"at": START}).to_string(), "line 3: check"),
+        ("{\"at\":".into(), "line 3: is not valid JSON"),
+        ("x".repeat(9 << 20), "line 3: is longer than 8 MiB"),
+    ] {
+        let ran = replay(format!("{good}\n\n{bad}\n{good}\n"), &json!({}), &[]).await.failed(3, words);
+        assert_eq!(answers(&ran.out).len(), 1);
+    }
+    replay("", &json!({"clients": {"acme": {"tier": "gold"}}}), &[]).await.failed(3, "clients.acme.tier");
+}
+
+#[tokio::test]
+async fn a_pipe_gets_each_answer_before_its_next_line() {
+    let mut child = command(&["replay", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    writeln!(input, "{}", json!({"at": START, "check": {"client": "acme"}})).unwrap();
+    let reader = std::thread::spawn(|| BufReader::new(output).lines().next().unwrap().unwrap());
+    crate::support::eventually("the line is answered", async || reader.is_finished().then_some(())).await;
+    assert_eq!(answers(&reader.join().unwrap())[0]["allowed"], true);
+    drop(input);
+    assert!(child.wait().unwrap().success());
+}
