@@ -249,7 +249,8 @@ impl Counters {
         }
         let usage = Use {
             amounts: charge.used,
-            at: charge.time,
+            // A call made since a step back was counted in the client's own, later, period.
+            at: if now.wall < now.calendar && charge.time <= now.wall { now.calendar } else { charge.time },
             age_ms: (now.wall - charge.time).max(0),
             periods: &Period::ALL,
             is_reported: false,
