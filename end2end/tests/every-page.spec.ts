@@ -1,8 +1,11 @@
+import { serve } from "../support/serve.ts";
 import { button, expect, expectAccessible, open, PHONE, search, test } from "../support/test.ts";
 import { secondsFromNow, type Weir } from "../support/weir.ts";
 
 const AWKWARD = `</textarea><img src=x onerror=alert(1)> "q" 'q' &amp; {id} =2+3 %2F?#/ עברית 名前 ${"w".repeat(60)}`;
 const LISTS = ["/", "/refusals", "/usage", "/clients", "/lifts", "/lifts/new", "/requests", "/blocks", "/search"];
+const RECORDS = ["/audit", "/spend", "/spend/billing", "/spend/prices", "/alerts", "/settings/sources"];
+const ADMINS_ONLY = ["/alerts/webhooks", "/settings/tokens", "/settings/operators"];
 
 /** Puts an awkward name wherever a name can go, and gives the pages that show it. */
 async function fill(weir: Weir): Promise<string[]> {
@@ -44,6 +47,28 @@ for (const [size, options] of [
     });
   });
 }
+
+test.describe("on a phone", () => {
+  test.use(PHONE);
+
+  test("records and settings are accessible and keep awkward names as text", async ({ page, weir, visitor }) => {
+    await fill(weir);
+    await weir.report({ client: AWKWARD, source: AWKWARD, model: AWKWARD, input_tokens: 10 });
+    await weir.api("POST /v1/tokens", { name: AWKWARD, role: "billing" });
+    await weir.api("POST /v1/webhooks", { name: AWKWARD, url: await serve((_, response) => response.end()) });
+    await weir.api("POST /v1/operators", { name: AWKWARD.slice(0, 40), role: "viewer" });
+    const viewer = await visitor("viewer");
+    for (const path of [...RECORDS, ...ADMINS_ONLY]) {
+      await open(page, path);
+      await expect(page.getByRole("main")).toContainText(AWKWARD.slice(0, 39));
+      await expect(page.locator("main img")).toHaveCount(0);
+      await expectAccessible(page);
+      const answer = await viewer.request.get(path);
+      expect(answer.status()).toBe(ADMINS_ONLY.includes(path) ? 403 : 200);
+      expect((await answer.text()).split("<main")[1].split("</main>")[0]).not.toContain("data-send");
+    }
+  });
+});
 
 test("an awkward name survives a link, a search, a form and a text area", async ({ page, weir }) => {
   await fill(weir);

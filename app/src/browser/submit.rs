@@ -93,7 +93,11 @@ async fn send(form: &Element, mut body: Value) -> Result<Value, Fault> {
     };
     let field = plain(&answer["field"]);
     match form.get_attribute("data-conflict").filter(|_| field == "version") {
-        Some(message) => Err(general(&message)),
+        Some(message) => {
+            // The preview shows what the other person changed.
+            editing::preview(form.clone()).await;
+            Err(general(&message))
+        }
         None => Err(Fault { message: detail.strip_prefix(&format!("{field}: ")).unwrap_or(detail).into(), field }),
     }
 }

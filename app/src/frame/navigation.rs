@@ -1,6 +1,7 @@
 //! The sections of the dashboard, and the notices that stand above every page.
 
 use leptos::prelude::*;
+use weir_control::alerts::AlertQuery;
 
 use super::Visit;
 use crate::ui::{Dialog, Href, Html, Notice, Tone, badge, code, format, html};
@@ -57,7 +58,9 @@ pub async fn links(visit: &Visit) -> Html {
     let shown = if shown == "usage" { "" } else { shown };
     // The page matters more than its badges, so it is shown without them when the store is down.
     let waiting = visit.control.waiting_requests(&visit.actor).await.map_or(0, |all| all.len());
-    let badges = [("requests", Tone::Info, waiting)];
+    let unseen = AlertQuery { unseen: true, limit: Some(1), ..AlertQuery::default() };
+    let unseen = visit.control.alerts(&visit.actor, &unseen).await.map_or(0, |page| page.total);
+    let badges = [("requests", Tone::Info, waiting), ("alerts", Tone::Warn, unseen)];
     let link = |Section { name, path, key, icon }: &Section| {
         let count = badges.iter().find(|(section, _, count)| section == path && *count > 0);
         html(view! {

@@ -1,5 +1,7 @@
 //! The pages. Each reads from [`weir_control::Control`] as the viewer, and lays the answer out with [`crate::ui`].
 
+mod alerts;
+mod audit;
 mod blocks;
 mod clients;
 mod entrance;
@@ -9,6 +11,9 @@ mod organiser;
 mod refusals;
 mod requests;
 mod search;
+mod settings;
+mod spend;
+mod tiers;
 mod usage;
 
 use axum::Router;
@@ -33,6 +38,8 @@ mod prelude {
 
 pub fn routes() -> Routes {
     let sections = [
+        alerts::routes(),
+        audit::routes(),
         blocks::routes(),
         clients::routes(),
         entrance::routes(),
@@ -42,6 +49,9 @@ pub fn routes() -> Routes {
         refusals::routes(),
         requests::routes(),
         search::routes(),
+        settings::routes(),
+        spend::routes(),
+        tiers::routes(),
         usage::routes(),
     ];
     sections.into_iter().fold(Routes::new(), Routes::merge)

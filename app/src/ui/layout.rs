@@ -83,3 +83,13 @@ pub fn switch_on(here: &Href, name: &str, label: &str, choices: &[(&str, &str)])
     let href = |index, value| here.without(&["offset"]).with(name, if index == 0 { "" } else { value });
     switch(label, choices.iter().enumerate().map(|(index, (value, text))| (*text, href(index, value), index == shown)))
 }
+
+/// The pages of one section, as paths and labels.
+pub fn tabs<'a>(here: &Href, pages: impl IntoIterator<Item = (&'a str, &'a str)>) -> Html {
+    let tab = |(path, label): (&str, &str)| {
+        html(view! { <a href=Href::new(path) aria-current=(path == here.path()).then_some("page")>{label}</a> })
+    };
+    html(
+        view! { <nav class="tabs" aria-label="Pages of this section">{pages.into_iter().map(tab).collect::<Html>()}</nav> },
+    )
+}

@@ -1,0 +1,93 @@
+//! The difference between two JSON values, in words.
+
+use serde_json::{Map, Value};
+
+use crate::pages::prelude::*;
+
+const SHOWN: usize = 4;
+const MOST: usize = 200;
+
+/// One line for each thing that differs. Past the first few, they fold away.
+pub fn list(before: &Value, after: &Value) -> Html {
+    let mut found = Vec::new();
+    let whole = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
+    compare("", &whole(before), &whole(after), &mut found);
+    let line = |(path, before, after): &(String, String, String)| {
+        let old = (!before.is_empty()).then(|| view! { <del>{before.as_str()}</del> });
+        let new = (!after.is_empty()).then(|| view! { <ins>{after.as_str()}</ins> });
+        let arrow = (old.is_some() && new.is_some()).then_some(" → ");
+        html(view! { <li><span class="muted">{path.as_str()}</span>" "{old}{arrow}{new}</li> })
+    };
+    let lines = |some: &[_]| {
+        html(view! { <ul class="lines changes">{some.iter().take(MOST).map(line).collect::<Html>()}</ul> })
+    };
+    match found.len() {
+        0 => Html::default(),
+        all if all <= SHOWN + 1 => lines(&found),
+        all => html(
+            view! { {lines(&found[..SHOWN])}<details class="more"><summary>{all - SHOWN}" more"</summary>{lines(&found[SHOWN..])}</details> },
+        ),
+    }
+}
+
+fn compare(path: &str, before: &Value, after: &Value, found: &mut Vec<(String, String, String)>) {
+    let Some((old, new)) = parts(before).zip(parts(after)) else {
+        let (old, new) = (words(before), words(after));
+        return found.extend((old != new).then(|| (path.into(), old, new)));
+    };
+    for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
+        let [old_part, new_part] = [&old, &new].map(|parts| parts.get(name).unwrap_or(&Value::Null));
+        let name = if before.is_array() { name.clone() } else { name.replace('_', " ") };
+        // A limit's own name says enough.
+        let path = if matches!(path, "" | "limits") { name } else { format!("{path} {name}") };
+        match (old_part, new_part) {
+            (Value::Null, Value::Array(_)) => compare(&path, &json!([]), new_part, found),
+            (Value::Array(_), Value::Null) => compare(&path, old_part, &json!([]), found),
+            _ => compare(&path, old_part, new_part, found),
+        }
+    }
+}
+
+/// An object's fields, or a list's items by their ids or names.
+fn parts(value: &Value) -> Option<Map<String, Value>> {
+    let named = |item: &Value| {
+        let mut fields = item.as_object()?.clone();
+        let name = fields.remove("id").or_else(|| fields.remove("name"))?;
+        Some((words(&name), fields.into()))
+    };
+    value.as_object().cloned().or_else(|| value.as_array()?.iter().map(named).collect())
+}
+
+fn words(value: &Value) -> String {
+    let join = |words: Vec<String>| words.join(", ");
+    match value {
+        Value::Null => String::new(),
+        Value::Bool(is) => if *is { "yes" } else { "no" }.into(),
+        Value::Number(number) => number.as_u64().map_or_else(|| number.to_string(), format::count),
+        Value::String(text) => {
+            text.parse().ok().filter(|_| text.ends_with('Z')).map_or_else(|| text.clone(), format::utc)
+        }
+        Value::Array(items) => join(items.iter().map(words).collect()),
+        Value::Object(fields) => {
+            join(fields.iter().map(|(name, value)| format!("{} {}", name.replace('_', " "), words(value))).collect())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn limits_are_matched_by_name_and_only_what_differs_is_told() {
+        let before = json!({"limits": [{"name": "gone", "max": 1}, {"name": "day", "max": 1000, "per": "key"}]});
+        let after = json!({"limits": [{"name": "day", "max": 2500, "per": "key", "tools": ["a", "b"]}]});
+        let mut found = Vec::new();
+        compare("", &before, &after, &mut found);
+        found.sort();
+        assert_eq!(
+            json!(found),
+            json!([["day max", "1,000", "2,500"], ["day tools", "", "a, b"], ["gone", "max 1", ""]])
+        );
+    }
+}

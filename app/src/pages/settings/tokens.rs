@@ -1,0 +1,67 @@
+//! The tokens that programs call Weir with.
+
+use weir_control::preview::TrialQuery;
+use weir_control::tokens::TokenView;
+use weir_engine::policy::TokenRole;
+
+use crate::pages::prelude::*;
+use crate::pages::tiers::trials;
+
+pub async fn page(visit: Visit) -> Shown {
+    let tokens = visit.control.tokens(&visit.actor).await?;
+    let observed = visit.control.trials(&visit.actor, TrialQuery::default()).await?.observed;
+    let row = |it: &TokenView| {
+        let role = match it.role {
+            TokenRole::Backend => "Backend",
+            TokenRole::Billing => "Billing",
+            TokenRole::Admin => "Admin",
+        };
+        let role = (role, " ", it.observe.then(|| badge(Tone::Info, "Observe")));
+        let used = it.last_used.map_or(muted("Never"), |at| relative(at, visit.now()));
+        row![it.id; view! { <bdi class="name">{it.name.as_str()}</bdi> }, role, relative(it.created, visit.now()), used, revoke(it)]
+    };
+    let rows: Vec<Row> = Paging::of(&visit.here).slice(&tokens).map(row).collect();
+    let columns = [
+        Column::text("Name"),
+        Column::text("Role"),
+        Column::text("Made").minor(),
+        Column::text("Last used"),
+        Column::actions(),
+    ];
+    let is_observing = !observed.is_empty() || tokens.iter().any(|token| token.observe);
+    let (here, total) = (visit.here.clone(), tokens.len());
+    let body = view! {
+        <div class="card">
+            <Table label="API tokens" columns=columns rows=rows>
+                <Empty title="No tokens yet"><p>"A backend needs one to check calls and report usage. Callers never see it: they have keys, issued from their client's page."</p></Empty>
+            </Table>
+            <Pager here=here total=total/>
+        </div>
+        {is_observing.then(|| trials::card("Observed", "Reason", &observed))}
+    };
+    Ok(super::page(&visit, "API tokens", html(body)).tools(make()))
+}
+
+fn make() -> Html {
+    let roles = choices([("backend", "Backend"), ("billing", "Billing"), ("admin", "Admin")]);
+    let hint = "A backend checks calls and reports usage. Billing reads usage, and moves or suspends clients. An admin may do anything.";
+    html(view! {
+        <Dialog id="new-token" button="New token" class="primary" keys="n" title="New token">
+            <Form send="POST v1/tokens" submit="Make the token" secret="token" done="The token for {name}">
+                <Input name="name" label="Name" required=true hint="The program that will use it."/>
+                <Chips name="role" label="Role" options=roles chosen=vec!["backend".into()] hint=hint/>
+                <Only is="role=backend"><Check name="observe" label="Observe only: allow every call, and record what would be refused"/></Only>
+            </Form>
+        </Dialog>
+    })
+}
+
+fn revoke(TokenView { id, name, .. }: &TokenView) -> Html {
+    html(view! {
+        <Dialog id=format!("revoke-{id}") button="Revoke" class="small" title=format!("Revoke {name}")>
+            <Form send=format!("DELETE v1/tokens/{id}") submit="Revoke the token" danger=true done="The token is revoked.">
+                <p>"Whatever uses it gets a 401 from its next request on, so a backend can no longer check calls. This cannot be undone."</p>
+            </Form>
+        </Dialog>
+    })
+}

@@ -1,0 +1,105 @@
+//! A month's included, used and overage figures for each client.
+
+use std::cmp::Reverse;
+
+use weir_control::reports::{BillLine, BillQuery};
+use weir_engine::policy::{Per, Window};
+use weir_engine::values::{Meter, Period};
+
+use super::{TABS, export};
+use crate::pages::prelude::*;
+
+pub async fn page(visit: Visit) -> Shown {
+    let here = &visit.here;
+    let month = Some(here.get("month").to_owned()).filter(|month| !month.is_empty());
+    let bill = visit.control.billing(&visit.actor, &BillQuery { month, ..BillQuery::default() }).await?;
+    let start: Time = format!("{}-01", bill.month).parse().unwrap_or_default();
+    let (end, title) = (Period::Month.end(start), format::time(start, "%B %Y"));
+    let step = |to: Time| {
+        button_link(
+            here.without(&["offset"]).with("month", format::time(to, "%Y-%m")),
+            "small",
+            &format::time(to, if to < start { "← %B" } else { "%B →" }),
+        )
+    };
+    let steps = (step(start - 1), (end <= visit.now()).then(|| step(end)));
+
+    let clients = || bill.lines.chunk_by(|a, b| a.client == b.client);
+    let is_over = |line: &BillLine| amount(line.overage) > 0;
+    let [all, over] =
+        [clients().count(), clients().filter(|lines| lines.iter().any(is_over)).count()].map(|it| count(it as u64));
+    let overage = |meter: Meter| {
+        let sum = bill
+            .lines
+            .iter()
+            .filter(|line| line.meter == meter)
+            .fold(0, |sum, line| amount(line.overage).saturating_add(sum));
+        let (label, value) = (format!("Overage in {}", unit(meter)), html(format::quantity(meter.quantity(sum))));
+        (sum > 0 || meter == Meter::Calls).then(|| view! { <Stat label=label value=value/> })
+    };
+    let overage: Html = Meter::ALL.into_iter().map(overage).collect();
+    let (state, note) = match bill.is_final {
+        true => ("Final", "No late event can change it".to_owned()),
+        false => ("Open", format!("Late events count until {}", format::time(bill.final_at, "%-d %b"))),
+    };
+    let stats = view! {
+        <div class="stats">
+            <Stat label=title value=html(state)>{note}</Stat>
+            <Stat label="Clients with usage" value=all/>
+            <Stat label="Clients with overage" value=over/>
+            {overage}
+        </div>
+    };
+
+    let wanted = here.get("q").to_lowercase();
+    let matches =
+        |line: &&BillLine| [&line.client, &line.name].iter().any(|text| text.to_lowercase().contains(&wanted));
+    let mut lines: Vec<&BillLine> = bill.lines.iter().filter(matches).collect();
+    lines.sort_by_key(|line| Reverse(amount(line.overage)));
+    let rows: Vec<Row> = Paging::of(here).slice(lines.iter().copied()).map(row).collect();
+    let columns = [
+        Column::text("Client"),
+        Column::text("Tier").minor(),
+        Column::text("Limit").minor(),
+        Column::number("Included").minor(),
+        Column::number("Used"),
+        Column::number("Overage"),
+    ];
+    let empty = if bill.lines.is_empty() { "No client used anything in this month" } else { "No client matches" };
+    let (tools, total) = (export(Href::new("v1/billing").with("month", &bill.month)), lines.len());
+    let rest = view! {
+        <div class="toolbar">
+            <div class="tools">{steps}</div>
+            <Filters here=here.clone() names={&["q"]}><Input name="q" label="Find a client" value=here.get("q")/></Filters>
+        </div>
+        {stats}
+        <Card title="Included, used and overage" note="Overage is counted as it happens, so a later change of tier does not alter it." tools=tools>
+            <Table label="Billing" columns=columns rows=rows><Empty title=empty/></Table>
+            <Pager here=here.clone() total=total/>
+        </Card>
+    };
+    Ok(Page::new("Billing", (tabs(here, TABS), html(rest))).pace(Pace::Slow))
+}
+
+fn unit(meter: Meter) -> &'static str {
+    if meter == Meter::Usd { "dollars" } else { meter.as_str() }
+}
+
+fn row(line: &BillLine) -> Row {
+    let included = match (line.included, line.window, &line.limit) {
+        (Some(included), Some(window), _) => {
+            let each = if window.period().is_some() { format::period(window, None) } else { "as a rate".into() };
+            let per = if line.per == Some(Per::Key) { ", per key" } else { "" };
+            let note = (window != Window::Month || !per.is_empty()).then(|| muted(format!(" {each}{per}")));
+            html((format::quantity(included), note))
+        }
+        (.., Some(_)) => muted("An earlier limit"),
+        _ => muted("No quota"),
+    };
+    let used =
+        (format::quantity(line.used), (line.meter != Meter::Usd).then(|| muted(format!(" {}", unit(line.meter)))));
+    let overage =
+        if amount(line.overage) > 0 { html(view! { <b>{format::quantity(line.overage)}</b> }) } else { muted("None") };
+    let limit = line.limit.clone().unwrap_or_default();
+    row![format!("{limit}/{}/{}", unit(line.meter), line.client); client_link(&line.client, &line.name), line.tier.as_str(), code(&limit), included, used, overage]
+}

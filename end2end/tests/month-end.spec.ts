@@ -1,0 +1,114 @@
+import { readFile } from "node:fs/promises";
+import type { Page } from "@playwright/test";
+import {
+  button,
+  card,
+  dialog,
+  expect,
+  expectAccessible,
+  open,
+  ready,
+  row,
+  stat,
+  test,
+  toast,
+} from "../support/test.ts";
+
+async function exported(page: Page): Promise<string> {
+  const download = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Export CSV" }).click();
+  return readFile(await (await download).path(), "utf8");
+}
+
+test.use({ timezoneId: "Asia/Kolkata" });
+
+test("spend is compared with the period before, regrouped and exported", async ({ page, weir }) => {
+  await open(page, "/spend");
+  await expect(page.getByText("No usage in this period")).toBeVisible();
+  const [first, second, third, fourth] = [4, 3, 2, 1].map((ago) =>
+    new Date(Date.now() - ago * 86_400_000).toISOString().slice(0, 10),
+  );
+  await weir.api("PUT /v1/clients/acme", { name: "=2+3" });
+  await weir.report(
+    { client: "acme", time: `${first}T00:10:00Z`, usd: "1", tool: "search", model: "small" },
+    { client: "acme", time: `${second}T23:50:00Z`, usd: "2", tool: "search", model: "small" },
+    { client: "acme", time: `${third}T00:10:00Z`, usd: "4", tool: "search", model: "large" },
+    { client: "other", time: `${fourth}T23:50:00Z`, usd: "0.5", tool: "recall", model: "large" },
+  );
+  await page.getByLabel("First day").fill(third);
+  await page.getByLabel("Last day").fill(fourth);
+  await expect(stat(page, "Total spend")).toHaveText("$4.50");
+  await expect(page.getByRole("group", { name: "Total spend" })).toContainText("$3.00 before · ↑ 50%");
+  await expect(row(page, "=2+3").getByRole("cell")).toHaveText(["=2+3", "0", "0", "$4.00", "$3.00", "↑ 33%"]);
+  await expectAccessible(page);
+  expect(await exported(page)).toContain(",acme,'=2+3,0,0,0,4,0,3\r\n");
+
+  await card(page, "Breakdown").getByRole("link", { name: "Model" }).click();
+  await expect(row(page, "large")).toContainText("$4.50");
+  await card(page, "Breakdown").getByRole("link", { name: "Tool" }).click();
+  await row(page, "recall").getByRole("link").click();
+  await expect(card(page, "History")).toContainText("$0.50");
+});
+
+test("overage is shown for each client, and exported", async ({ page, weir }) => {
+  await weir.api("PUT /v1/clients/acme", { name: "Acme", tier: "pro" });
+  await weir.api("PUT /v1/clients/small", { tier: "free" });
+  await weir.report({ client: "acme", calls: 100_250 }, { client: "small", calls: 7 });
+  await open(page, "/spend");
+  await page.getByRole("link", { name: "Billing" }).click();
+  await ready(page);
+  await expect(row(page, "Acme").getByRole("cell")).toHaveText([
+    /Acme/,
+    "pro",
+    "month",
+    "100,000",
+    "100,250 calls",
+    "250",
+  ]);
+  await expect(stat(page, "Clients with overage")).toHaveText("1");
+  await expectAccessible(page);
+  expect(await exported(page)).toContain(",acme,Acme,pro,month,calls,month,client,100000,100250,250,false\r\n");
+  await page.getByLabel("Find a client").fill("sma");
+  await expect(row(page, "Acme")).toHaveCount(0);
+  await page.getByRole("link", { name: /^←/ }).click();
+  await expect(page.getByText("No client used anything in this month")).toBeVisible();
+});
+
+test("unpriced models are flagged until an import or an edit prices them", async ({ page, weir }) => {
+  const use = (client: string, model: string) => ({ client, model, input_tokens: 1000, output_tokens: 1000 });
+  await weir.report(use("early", "maker/known"), use("early", "our own"));
+  await open(page, "/spend");
+  await expect(page.getByText("No price for 2 models")).toBeVisible();
+  await page.getByRole("link", { name: "Set prices" }).click();
+  await ready(page);
+  await expect(row(card(page, "Unpriced models"), "our own")).toContainText("$0.75");
+  await expectAccessible(page);
+
+  const form = await dialog(page, "Import");
+  const choose = (text: string) =>
+    form
+      .getByLabel("Price file")
+      .setInputFiles({ name: "prices.json", mimeType: "application/json", buffer: Buffer.from(text) });
+  await choose("<!doctype html>");
+  await button(form, "Import the file").click();
+  await expect(form.getByRole("alert")).toContainText("not a JSON file");
+  const known = { input_cost_per_token: 3e-6, output_cost_per_token: 1.5e-5 };
+  await choose(JSON.stringify({ sample_spec: known, "maker/known": known, pictures: { output_cost_per_image: 0.04 } }));
+  await button(form, "Import the file").click();
+  await expect(toast(page)).toContainText("1 new or changed");
+  await expect(row(card(page, "Price table"), "maker/known")).toContainText(/\$3\.00.*\$15\.00/);
+  await expect(card(page, "Unpriced models")).not.toContainText("maker/known");
+
+  const price = await dialog(card(page, "Unpriced models"), "Set a price");
+  await price.getByLabel("Input", { exact: true }).fill("$0.50");
+  await price.getByLabel("Output").fill("1.5");
+  await button(price, "Save the price").click();
+  await expect(card(page, "Unpriced models")).toHaveCount(0);
+  await weir.report(use("late", "maker/known"), use("late", "our own"));
+  expect((await weir.api("GET /v1/usage?client=late")).total.usd).toBe("0.02");
+
+  await button(row(page, "our own"), "Remove").click();
+  await expect(card(page, "Unpriced models")).toContainText("our own");
+  await button(page, "Undo").click();
+  await expect(card(page, "Unpriced models")).toHaveCount(0);
+});
