@@ -2,10 +2,31 @@
 
 mod connections;
 mod crashes;
+mod folds;
 mod load;
 mod model;
 mod overload;
 mod simulation;
+
+use sqlx::AssertSqlSafe;
+
+use crate::support::Weir;
+
+/// Makes the database refuse every new row of a table, or take them again.
+async fn set_broken(weir: &Weir, table: &str, is_broken: bool) {
+    println!("{table} broken: {is_broken}");
+    let sql = match (weir.control.store().is_sqlite(), is_broken) {
+        (true, true) => {
+            format!("CREATE TRIGGER broken BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, 'broken'); END")
+        }
+        (true, false) => "DROP TRIGGER broken".into(),
+        (false, true) => format!("ALTER TABLE {table} ADD CONSTRAINT broken CHECK (false) NOT VALID"),
+        (false, false) => format!("ALTER TABLE {table} DROP CONSTRAINT broken"),
+    };
+    let mut writer = weir.control.store().write().await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *writer).await.unwrap();
+    writer.commit().await.unwrap();
+}
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().expect("a whole number"))

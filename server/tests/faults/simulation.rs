@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sqlx::AssertSqlSafe;
 use weir_engine::values::{DAY_MS, HOUR_MS, MINUTE_MS};
 use weir_engine::{Time, Usd};
 
 use super::model::{Client, Event, Hold, LIMITS, Lift, Model};
-use super::{effort, setting};
+use super::{effort, set_broken, setting};
 use crate::support::{Backend, Reply, Weir, eventually};
 
 const STEPS: usize = 300;
@@ -217,24 +216,8 @@ impl Run {
         client.lifts.push(Lift { id, limit, max, ends });
     }
 
-    /// Makes the database refuse every new row of a table, or take them again.
-    async fn set_broken(&self, table: &str, is_broken: bool) {
-        println!("{table} broken: {is_broken}");
-        let sql = match (self.weir.control.store().is_sqlite(), is_broken) {
-            (true, true) => {
-                format!("CREATE TRIGGER broken BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, 'broken'); END")
-            }
-            (true, false) => "DROP TRIGGER broken".into(),
-            (false, true) => format!("ALTER TABLE {table} ADD CONSTRAINT broken CHECK (false) NOT VALID"),
-            (false, false) => format!("ALTER TABLE {table} DROP CONSTRAINT broken"),
-        };
-        let mut writer = self.weir.control.store().write().await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *writer).await.unwrap();
-        writer.commit().await.unwrap();
-    }
-
     async fn lose_the_journal(&mut self) {
-        self.set_broken("journal", true).await;
+        set_broken(&self.weir, "journal", true).await;
         let event = self.event();
         for _ in 0..self.random.u8(1..6) {
             match self.random.usize(..=CLIENTS) {
@@ -253,7 +236,7 @@ impl Run {
         }
         let passer_by = json!({"ip": format!("2001:db8:{:x}::1", self.random.u16(..))});
         assert_eq!(self.weir.check(passer_by).await["degraded"], true);
-        self.set_broken("journal", false).await;
+        set_broken(&self.weir, "journal", false).await;
         eventually("the store is back", async || self.weir.control.is_ready().then_some(())).await;
         self.report_these(&[event]).await;
         self.compare_everyone().await;
@@ -261,7 +244,7 @@ impl Run {
 
     async fn fail_other_commits(&mut self, client: usize) {
         let table = ["audit", "usage", "counters"][self.random.usize(..3)];
-        self.set_broken(table, true).await;
+        set_broken(&self.weir, table, true).await;
         if table == "audit" {
             // A tier that comes out as it was has nothing to commit.
             let (maxes, reply) = self.put_tier(client).await;
@@ -270,7 +253,7 @@ impl Run {
             self.show_everyone_the_time().await;
             assert!(self.weir.control.fold().await.is_err());
         }
-        self.set_broken(table, false).await;
+        set_broken(&self.weir, table, false).await;
     }
 
     async fn upkeep(&mut self) {

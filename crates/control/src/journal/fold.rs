@@ -204,8 +204,10 @@ impl Control {
 
 impl Chunk {
     fn add(&mut self, slot: usize, mut counters: Slot, frames: &[u8], names: &mut Names, now: Time) -> Result<()> {
+        let mut newest = Time(0);
         for frame in batch::frames(frames) {
             let mut record = frame.record()?;
+            newest = newest.max(record.charge.time);
             let applied = if record.is_charged() {
                 record.apply(counters.entry(record.client.clone()).or_default())
             } else {
@@ -217,8 +219,9 @@ impl Chunk {
             names.admit(&mut record);
             self.history.add(slot, &record, &applied);
         }
-        // Records newer than this round may still need what looks spent now, so the sweep lags behind.
-        let then = now - 10 * MINUTE_MS;
+        // Records newer than this round may still need what looks spent now, so the sweep lags behind the
+        // round's own records: a round that was cut short may be resumed days later.
+        let then = newest.min(now) - 10 * MINUTE_MS;
         counters.retain(|client, counters| {
             counters.last_seen() > then || !counters.sweep(then, client.starts_with(ADDRESS_PREFIX))
         });
