@@ -106,7 +106,7 @@ fn read(entry: &str) -> Result<Vec<Network>, String> {
     let stars = entry.split('.').rev().take_while(|octet| matches!(*octet, "*" | "x")).count();
     let plain = match entry.split_once('/').and_then(|(address, mask)| Some((address, mask_bits(mask)?))) {
         Some((address, bits)) => format!("{address}/{bits}"),
-        None if (1..4).contains(&stars) => {
+        None if (1..4).contains(&stars) && entry.len() > 2 * stars => {
             format!("{}{}/{}", &entry[..entry.len() - 2 * stars], ".0".repeat(stars), 32 - 8 * stars)
         }
         None => entry.into(),
