@@ -51,6 +51,8 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    eprintln!("weir: {error:#}");
+    // Many errors quote their cause, which need not be said again.
+    let add = |said: String, cause: String| if said.contains(&cause) { said } else { format!("{said}: {cause}") };
+    eprintln!("weir: {}", error.chain().map(ToString::to_string).reduce(add).unwrap_or_default());
     ExitCode::from(error.chain().find_map(Exit::of).unwrap_or(Exit::Failed) as u8)
 }
