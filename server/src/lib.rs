@@ -3,5 +3,5 @@
 pub mod api;
 pub mod cli;
 #[cfg(feature = "dashboard")]
-mod dashboard;
+pub mod dashboard;
 pub mod http;

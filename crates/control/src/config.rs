@@ -12,6 +12,7 @@ use crate::uplift::GitHub;
 
 /// Longer than the 60 s that proxies keep their connections, so that they close first.
 pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+pub const DEFAULT_MAX_CLIENTS: usize = 5_000_000;
 
 /// Not `Debug`: the URLs may hold passwords.
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub struct Config {
     /// The OAuth app behind uplift tokens, if there is one.
     pub github: Option<GitHub>,
     pub max_addresses: usize,
+    pub max_clients: usize,
     /// How long a check waits for the store. The default depends on the database.
     pub store_timeout: Option<Duration>,
     /// A connection that begins no request for one to two of these is closed.
@@ -49,6 +51,7 @@ impl Config {
             proxy_hops: None,
             github: None,
             max_addresses: DEFAULT_MAX_ADDRESSES,
+            max_clients: DEFAULT_MAX_CLIENTS,
             store_timeout: None,
             idle_timeout: DEFAULT_IDLE_TIMEOUT,
             clock: Clock::default(),

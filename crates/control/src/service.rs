@@ -141,6 +141,7 @@ impl Control {
 
     async fn load(&self) -> Result<()> {
         self.begin_feed_epoch().await?;
+        self.policy.write().max_clients = Some(self.config.max_clients);
         self.load_policy(&self.config.overrides).await?;
         self.announce_overrides().await?;
         self.load_uplift_key().await?;

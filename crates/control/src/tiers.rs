@@ -8,8 +8,6 @@ use weir_engine::values::{check_name, from_value};
 use crate::policy::{Done, version_of};
 use crate::{Actor, Control, Error, Intent, Need, Result, Written};
 
-const MAX_TIERS: usize = 1000;
-
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct TierView {
     pub name: String,
@@ -94,9 +92,6 @@ impl Control {
         let plan = |policy: &Policy, _| {
             let mut draft = policy.draft([]);
             draft.put(entry.clone());
-            if draft.tiers().count() > MAX_TIERS {
-                return Err(Error::invalid("name", format!("there can be at most {MAX_TIERS} tiers")));
-            }
             Ok((vec![entry], TierView::of(&draft, draft.require_tier("name", name)?)))
         };
         self.change(actor, intent, action, plan).await

@@ -89,6 +89,11 @@ pub struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    /// A new client, past [`Policy::max_clients`].
+    pub fn has_no_room(&self) -> bool {
+        std::ptr::eq(self.tier, &*NO_ROOM)
+    }
+
     pub fn is_address(&self) -> bool {
         self.client.starts_with(ADDRESS_PREFIX)
     }
@@ -111,9 +116,13 @@ pub fn address_id(network: Network) -> Text {
 }
 
 /// Stands in for a tier that is gone. It refuses everything, as no limit would be the unsafe guess.
-static MISSING_TIER: LazyLock<LiveTier> = LazyLock::new(|| {
+static MISSING_TIER: LazyLock<LiveTier> = LazyLock::new(|| shut_tier("missing", "missing-tier"));
+/// The tier of a new client that there is no room for. An error instead might be taken for an outage, and let it in.
+static NO_ROOM: LazyLock<LiveTier> = LazyLock::new(|| shut_tier("none", "max-clients"));
+
+fn shut_tier(name: &str, limit: &str) -> LiveTier {
     let shut = Limit {
-        name: "missing-tier".into(),
+        name: limit.into(),
         meter: Meter::Calls,
         window: Window::Day,
         seconds: None,
@@ -123,9 +132,9 @@ static MISSING_TIER: LazyLock<LiveTier> = LazyLock::new(|| {
         tools: None,
     };
     let mut policy = Policy::default();
-    policy.put(Entry::Tier("missing".into(), Some(Tier { limits: vec![shut], ..Tier::default() })));
-    policy.tier("missing").expect("just put").clone()
-});
+    policy.put(Entry::Tier(name.into(), Some(Tier { limits: vec![shut], ..Tier::default() })));
+    policy.tier(name).expect("just put").clone()
+}
 
 impl Policy {
     /// Names the caller of a request that passed [`Named::validate`].
@@ -161,6 +170,8 @@ impl Policy {
             (READ_UPLIFT, false, false)
         } else if let Some(client) = self.client(id) {
             (client.tier.as_str(), client.suspended, false)
+        } else if self.max_clients.is_some_and(|max| self.clients().len() >= max) {
+            return Caller { client: id.into(), tier: &NO_ROOM, ..self.caller(ADDRESS_PREFIX, ip) };
         } else {
             (self.settings().default_tier.as_str(), false, true)
         };

@@ -139,7 +139,14 @@ impl Event {
         if cost.usd > MAX_COST {
             return Err(Invalid::new("usd", "one event may cost at most 1,000,000 dollars"));
         }
-        Ok(Usage { caller: self.caller(policy, now)?, event: self, cost })
+        let caller = self.caller(policy, now)?;
+        if caller.has_no_room() {
+            return Err(Invalid::new(
+                "client",
+                "is new, and there are already as many clients as WEIR_MAX_CLIENTS allows",
+            ));
+        }
+        Ok(Usage { caller, event: self, cost })
     }
 
     fn tokens(&self) -> [u64; 3] {

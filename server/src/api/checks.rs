@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 use bytes::Bytes;
 use utoipa_axum::routes;
-use weir_control::{Control, Need};
+use weir_control::{Control, MAX_CHECKS, Need};
 use weir_engine::values::from_json;
 use weir_engine::{Check, Decision, Status, Who};
 
@@ -15,6 +15,7 @@ use super::{Routes, Service};
 use crate::http::auth::{As, by_token, caller_key};
 use crate::http::body;
 use crate::http::extract::Body;
+use crate::http::json::list;
 use crate::http::peer::Peer;
 use crate::http::problem::{Answer, Problem};
 
@@ -56,7 +57,8 @@ pub async fn answer(
 
     let mut json;
     let written = if bytes.trim_ascii_start().starts_with(b"[") {
-        let checks: Vec<Check> = from_json(&bytes)?;
+        // The second reading stops at the same fault, and names its field.
+        let checks: Vec<Check> = list(&bytes, MAX_CHECKS).or_else(|_| from_json(&bytes))?;
         json = Vec::with_capacity(checks.len() * DECISION_BYTES);
         serde_json::to_writer(&mut json, &Box::pin(control.check_all(&actor, &checks)).await?)
     } else {

@@ -9,6 +9,7 @@ use weir_control::{Intent, Written};
 use super::session::LinkQuery;
 use super::{Routes, Service};
 use crate::http::auth::{As, SameOrigin};
+use crate::http::body::OPEN;
 use crate::http::extract::{Body, Path, Query, Write};
 use crate::http::peer::Peer;
 use crate::http::problem::Answer;
@@ -89,6 +90,11 @@ async fn organiser_view(
 
 /// As an organiser, ask for a lift
 #[utoipa::path(post, path = "/v1/ask", tag = "requests", request_body = Ask, responses((status = 200, body = OrganiserView)))]
-async fn ask(State(control): Service, _: SameOrigin, Peer(from): Peer, Body(ask): Body<Ask>) -> Answer<OrganiserView> {
+async fn ask(
+    State(control): Service,
+    _: SameOrigin,
+    Peer(from): Peer,
+    Body(ask): Body<Ask, OPEN>,
+) -> Answer<OrganiserView> {
     Ok(Json(control.ask(ask, from).await?))
 }

@@ -12,6 +12,7 @@ use weir_engine::values::Secret;
 
 use super::{Routes, Service};
 use crate::http::auth::{SameOrigin, SignedIn, session_cookie};
+use crate::http::body::OPEN;
 use crate::http::extract::{Body, Query};
 use crate::http::peer::Peer;
 use crate::http::problem::Problem;
@@ -44,7 +45,7 @@ async fn sign_in(
     _: SameOrigin,
     Peer(from): Peer,
     headers: HeaderMap,
-    Body(given): Body<SignIn>,
+    Body(given): Body<SignIn, OPEN>,
 ) -> Reply {
     Ok(welcome(&control, &headers, control.sign_in(given, from).await?))
 }
@@ -75,7 +76,7 @@ async fn set_up(
     _: SameOrigin,
     Peer(from): Peer,
     headers: HeaderMap,
-    Body(setup): Body<Setup>,
+    Body(setup): Body<Setup, OPEN>,
 ) -> Reply {
     Ok(welcome(&control, &headers, control.set_up(setup, from).await?))
 }
@@ -87,7 +88,7 @@ async fn join(
     _: SameOrigin,
     Peer(from): Peer,
     headers: HeaderMap,
-    Body(join): Body<Join>,
+    Body(join): Body<Join, OPEN>,
 ) -> Reply {
     Ok(welcome(&control, &headers, control.join(join, from).await?))
 }

@@ -10,6 +10,7 @@ use weir_control::{Intent, Written};
 
 use super::{Routes, Service};
 use crate::http::auth::As;
+use crate::http::body::OPEN;
 use crate::http::extract::{Body, Path, Query, Write};
 use crate::http::problem::Answer;
 
@@ -26,7 +27,7 @@ async fn uplift_info(State(control): Service) -> Json<UpliftInfo> {
 
 /// Exchange a command line's one-time code for its uplift token
 #[utoipa::path(post, path = "/v1/uplift/exchange", tag = "uplift", security(()), request_body = Exchange, responses((status = 200, body = Minted)))]
-async fn exchange_code(State(control): Service, Body(exchange): Body<Exchange>) -> Answer<Minted> {
+async fn exchange_code(State(control): Service, Body(exchange): Body<Exchange, OPEN>) -> Answer<Minted> {
     Ok(Json(control.exchange_uplift_code(&exchange).await?))
 }
 

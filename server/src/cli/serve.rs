@@ -44,6 +44,9 @@ pub struct Args {
     /// Anonymous callers kept in memory before new ones share their network's counters
     #[arg(long, env = "WEIR_MAX_ADDRESSES", default_value_t = DEFAULT_MAX_ADDRESSES)]
     pub max_addresses: usize,
+    /// Clients that may exist; past this, calls from new ones are refused
+    #[arg(long, env = "WEIR_MAX_CLIENTS", default_value_t = weir_control::config::DEFAULT_MAX_CLIENTS)]
+    pub max_clients: usize,
     /// How long a check waits for the store [default: 200 on PostgreSQL, 5000 on SQLite]
     #[arg(long, env = "WEIR_STORE_TIMEOUT_MS", value_parser = clap::value_parser!(u64).range(10..=60_000))]
     pub store_timeout_ms: Option<u64>,
@@ -104,6 +107,7 @@ impl Args {
             proxy_hops: self.proxy_hops,
             github: self.github.into_config()?,
             max_addresses: self.max_addresses,
+            max_clients: self.max_clients,
             store_timeout: self.store_timeout_ms.map(Duration::from_millis),
             idle_timeout: self.idle_timeout_ms.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_millis),
             ..Config::new(self.database_url)

@@ -14,8 +14,9 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
 use axum::routing::get;
+use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tower::ServiceExt;
 use weir_app::{PARTS_HEADER, Pace};
 use weir_control::{Control, Error};
@@ -36,10 +37,12 @@ struct Asked {
 pub fn routes(control: Control, pages: Router) -> Router {
     let open = {
         let control = control.clone();
-        async move |_: SignedIn, Query(asked): Query<Asked>, mut request: Parts| {
+        async move |SignedIn(session): SignedIn, Query(asked): Query<Asked>, mut request: Parts| {
             request.uri = asked.page.parse().map_err(|_| Error::invalid("page", "must be the path of a page"))?;
             request.headers.insert(PARTS_HEADER, HeaderValue::from_static("1"));
-            let watch = Watch { pages, request, sent: String::new(), due: Instant::now(), has_ended: false };
+            let session_ended = Box::pin(control.session_ended(&session));
+            let watch =
+                Watch { pages, request, session_ended, sent: String::new(), due: Instant::now(), has_ended: false };
             let events =
                 stream::unfold(watch, async |mut watch| Some((Ok::<_, Infallible>(watch.next().await?), watch)));
             let events = events.take_until(async move { control.stopping().await });
@@ -52,6 +55,7 @@ pub fn routes(control: Control, pages: Router) -> Router {
 struct Watch {
     pages: Router,
     request: Parts,
+    session_ended: BoxFuture<'static, ()>,
     sent: String,
     due: Instant,
     has_ended: bool,
@@ -64,8 +68,8 @@ impl Watch {
             return None;
         }
         if self.due > Instant::now() + BEAT {
-            sleep(BEAT).await;
-            return signal("beat");
+            self.has_ended = timeout(BEAT, &mut self.session_ended).await.is_ok();
+            return signal(if self.has_ended { "signed-out" } else { "beat" });
         }
         sleep_until(self.due).await;
 

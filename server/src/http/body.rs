@@ -13,6 +13,8 @@ use weir_engine::Invalid;
 
 use super::problem::Problem;
 
+/// For the routes that need no token or sign-in.
+pub const OPEN: usize = 32 << 10;
 /// For checks, and for admin calls that carry one thing.
 pub const SMALL: usize = 1 << 20;
 pub const EVENTS: usize = 8 << 20;
@@ -71,6 +73,6 @@ fn inflate(gzipped: &[u8], max_bytes: usize) -> Result<Bytes, Problem> {
 }
 
 fn too_large(max_bytes: usize) -> Problem {
-    Error::TooLarge(Invalid::new("body", format!("is larger than this route's limit of {} MiB", max_bytes >> 20)))
-        .into()
+    let limit = if max_bytes < SMALL { format!("{} KiB", max_bytes >> 10) } else { format!("{} MiB", max_bytes >> 20) };
+    Error::TooLarge(Invalid::new("body", format!("is larger than this route's limit of {limit}"))).into()
 }

@@ -4,12 +4,13 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use weir_control::{Error, Intent};
+use weir_control::{Control, Error, Intent, Need};
 use weir_engine::Invalid;
-use weir_engine::values::{from_json, from_value};
+use weir_engine::values::from_value;
 
-use super::body;
+use super::auth::As;
 use super::problem::Problem;
+use super::{body, json};
 
 /// The query string. A parameter that is left blank counts as left out.
 pub struct Query<T>(pub T);
@@ -43,14 +44,14 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 }
 
 /// A JSON body, whatever content type it is labelled with.
-pub struct Body<T>(pub T);
+pub struct Body<T, const MAX_BYTES: usize = { body::SMALL }>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
+impl<T: DeserializeOwned, S: Sync, const MAX_BYTES: usize> FromRequest<S> for Body<T, MAX_BYTES> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let (parts, body) = request.into_parts();
-        Ok(Self(from_value(from_json(&body::read(&parts.headers, body, body::SMALL).await?)?)?))
+        Ok(Self(from_value(json::parse(&body::read(&parts.headers, body, MAX_BYTES).await?, MAX_BYTES)?)?))
     }
 }
 
@@ -63,15 +64,24 @@ pub struct Write<T = Nothing, const MAX_BYTES: usize = { body::SMALL }>(pub Inte
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
-impl<T: DeserializeOwned, S: Sync, const MAX_BYTES: usize> FromRequest<S> for Write<T, MAX_BYTES> {
+impl<T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<Control> for Write<T, MAX_BYTES> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let (parts, body) = request.into_parts();
+    async fn from_request(request: Request, control: &Control) -> Result<Self, Problem> {
+        let (mut parts, body) = request.into_parts();
+        if MAX_BYTES > body::SMALL {
+            // The operation would refuse anyone else, but only after all this had been read.
+            As::from_request_parts(&mut parts, control).await?.0.require(Need::Operate)?;
+        }
         let in_query: Intent = from_query(parts.uri.query().unwrap_or_default())?;
         let bytes = body::read(&parts.headers, body, MAX_BYTES).await?;
-        let mut fields: Map<String, Value> =
-            if bytes.trim_ascii().is_empty() { Map::new() } else { from_json(&bytes)? };
+        // A large body takes a second to parse, which checks must not wait for.
+        let parse =
+            move || if bytes.trim_ascii().is_empty() { Ok(Map::new().into()) } else { json::parse(&bytes, MAX_BYTES) };
+        let parsed = tokio::task::spawn_blocking(parse).await.map_err(|cause| Error::Internal(cause.to_string()))?;
+        let Value::Object(mut fields) = parsed? else {
+            return Err(Invalid::new("body", "must be a JSON object").into());
+        };
         let intent = ["reason", "dry_run", "version"].into_iter().filter_map(|name| fields.remove_entry(name));
         let in_body: Intent = from_value(Value::Object(intent.collect()))?;
         let intent = Intent {

@@ -5,6 +5,7 @@ pub mod body;
 pub mod extract;
 mod failures;
 mod front;
+pub mod json;
 mod listen;
 pub mod peer;
 pub mod problem;

@@ -1,5 +1,8 @@
 //! Operators, who may do what, organisers' requests, the search, and bounds on input.
 
+mod access;
+mod bounds;
+mod leaks;
 mod lifts;
 mod operators;
 mod search;

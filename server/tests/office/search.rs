@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Weir;
+use crate::support::{Backend, Weir};
+use crate::uplift::{StandIn, sign_in};
 
 on_every_backend!(every_name_for_a_caller_finds_the_limit_that_refuses_it);
 
@@ -88,4 +89,17 @@ async fn the_best_matches_among_many_come_first() {
     let found = search(&weir, "team-9").await;
     assert_eq!((&found["total"], &found["findings"][0]["client"]), (&json!(111), &json!("team-9")));
     assert_eq!(found["sentence"], found["findings"][0]["sentence"]);
+}
+
+#[tokio::test]
+async fn an_uplift_token_is_traced_to_its_user_or_its_fault() {
+    let github = StandIn::start().await;
+    let weir = github.weir(Backend::Sqlite).await;
+    let token = sign_in(&weir).await;
+    weir.allowed(61, json!({"key": token})).await;
+    let told = sentence(&weir, &token).await;
+    assert!(told.starts_with("Calls from GitHub user ") && told.ends_with("60 of 60 calls a second."), "{told}");
+    assert!(sentence(&weir, &token[..token.len() - 4]).await.contains("not signed by this Weir"));
+    weir.clock.advance(31 * weir_engine::values::DAY_MS);
+    assert!(sentence(&weir, &token).await.contains("has expired, so its calls count as anonymous"));
 }

@@ -173,12 +173,16 @@ impl Control {
     /// A request cannot be changed, so an operator approves exactly what they read.
     pub async fn ask(&self, ask: Ask, from: Ip) -> Result<OrganiserView> {
         let (token, now) = (ask.token.clone(), self.now());
-        self.organiser_view(&token, from).await?;
+        let sent_already = || Error::conflict("token", "a request has already been sent through this link");
+        // Looked at first without the turn at writing, which checks wait behind.
+        if self.organiser_view(&token, from).await?.request.is_some() {
+            return Err(sent_already());
+        }
         let request = self.checked_request(ask, from, now)?;
         let mut writer = self.begin_change().await?;
         let invitation = by_token(&mut writer, &token, now).await?;
         if invitation.request.is_some() {
-            return Err(Error::conflict("token", "a request has already been sent through this link"));
+            return Err(sent_already());
         }
         let act = Act { after: json!(request), ..invitation.act("request.made") };
         Invitation { state: InvitationState::Waiting, request: Some(request), ..invitation }.save(&mut writer).await?;

@@ -113,10 +113,13 @@ impl Control {
     async fn prove(&self, name: &str, password: Secret, from: Ip) -> Result<Option<(Writer, Operator)>> {
         check_id("name", name)?;
         let _place = self.hasher.signing_in.try_acquire().map_err(|_| Error::OVERLOADED)?;
-        let mut writer = self.begin_change().await?;
-        let account = accounts(&mut writer, By::Name(name)).await?.pop();
+        let mut reader = self.store.read().acquire().await?;
+        let account = accounts(&mut reader, By::Name(name)).await?.pop();
         let is_familiar = account.as_ref().is_some_and(|known| known.signed_in_from == from.caller().to_string());
         let attempt = Attempt::new(name, from, is_familiar);
+        attempt.check(&mut reader, self.now()).await?;
+        drop(reader);
+        let mut writer = self.begin_change().await?;
         attempt.count(&mut writer, self.now()).await?;
         writer.commit().await?;
 

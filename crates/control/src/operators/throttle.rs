@@ -31,20 +31,27 @@ impl Attempt {
         Self(allowances)
     }
 
-    /// On an error, roll back: a refused attempt must not lengthen the wait.
-    pub async fn count(&self, connection: &mut AnyConnection, now: Time) -> Result<()> {
-        sqlx::query("DELETE FROM attempts WHERE expires <= $1").bind(now.0).execute(&mut *connection).await?;
+    /// Only reads, so that a flood of refused attempts takes no turns at writing from checks.
+    pub async fn check(&self, connection: &mut AnyConnection, now: Time) -> Result<()> {
         let mut wait_ms = 0;
-        for Allowance { name, tries, window_ms } in &self.0 {
-            let sql = "INSERT INTO attempts (name, tries, expires) VALUES ($1, 1, $2)
-                       ON CONFLICT (name) DO UPDATE SET tries = attempts.tries + 1 RETURNING tries, expires";
-            let (made, expires): (i64, i64) =
-                sqlx::query_as(sql).bind(name).bind(now.0 + window_ms).fetch_one(&mut *connection).await?;
-            if made > *tries {
-                wait_ms = wait_ms.max(expires - now.0);
-            }
+        for Allowance { name, tries, .. } in &self.0 {
+            let select = sqlx::query_scalar("SELECT expires FROM attempts WHERE name = $1 AND tries >= $2");
+            let expires: Option<i64> = select.bind(name).bind(tries).fetch_optional(&mut *connection).await?;
+            wait_ms = wait_ms.max(expires.map_or(0, |expires| expires - now.0));
         }
         if wait_ms > 0 { Err(Error::Throttled { retry_after: (wait_ms as u64).div_ceil(1000) }) } else { Ok(()) }
+    }
+
+    /// Call it while other attempts wait. A refused attempt does not lengthen the wait.
+    pub async fn count(&self, connection: &mut AnyConnection, now: Time) -> Result<()> {
+        self.check(connection, now).await?;
+        sqlx::query("DELETE FROM attempts WHERE expires <= $1").bind(now.0).execute(&mut *connection).await?;
+        for Allowance { name, window_ms, .. } in &self.0 {
+            let sql = "INSERT INTO attempts (name, tries, expires) VALUES ($1, 1, $2)
+                       ON CONFLICT (name) DO UPDATE SET tries = attempts.tries + 1";
+            sqlx::query(sql).bind(name).bind(now.0 + window_ms).execute(&mut *connection).await?;
+        }
+        Ok(())
     }
 
     /// The right password costs nothing.

@@ -117,6 +117,7 @@ impl Control {
             planned.iter().filter(|entry| matches!(entry, Entry::Tier(..))).for_each(|tier| draft.put(tier.clone()));
             let (entries, changes): (Vec<Entry>, Vec<Diff>) =
                 planned.into_iter().filter_map(|entry| diff(&policy, &draft, &entry).map(|diff| (entry, diff))).unzip();
+            super::bounds::check(&policy, &entries, self.now())?;
             (entries, changes, value)
         };
 

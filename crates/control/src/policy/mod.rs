@@ -1,5 +1,6 @@
 //! The stored policy, and this node's copy of it.
 
+mod bounds;
 mod change;
 mod file;
 

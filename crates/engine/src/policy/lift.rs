@@ -88,7 +88,7 @@ pub struct LiftRequest {
 
 impl LiftRequest {
     pub fn build(self, policy: &Policy, id: LiftId, now: Time) -> Result<Lift, Invalid> {
-        let tiers = match (&self.client, self.networks.is_empty(), self.tiers) {
+        let mut tiers = match (&self.client, self.networks.is_empty(), self.tiers) {
             (Some(_), false, _) | (None, true, _) => {
                 return Err(Invalid::new("networks", "a lift names either networks or a client"));
             }
@@ -100,6 +100,9 @@ impl LiftRequest {
         if self.client.is_none() && tiers.is_empty() {
             return Err(Invalid::new("tiers", "must name at least one tier"));
         }
+        // Every check under the lift reads this list, which without repeats is as short as the list of tiers.
+        let mut seen = std::collections::BTreeSet::new();
+        tiers.retain(|tier| seen.insert(tier.clone()));
         check_text("note", &self.note)?;
         let mut lift = Lift {
             id,

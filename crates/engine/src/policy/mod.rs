@@ -79,6 +79,8 @@ pub struct Policy {
     announced_budgets: SpentBudgets,
     last_id: u64,
     pub spend: Spend,
+    /// With this many clients, no more are created on first sight.
+    pub max_clients: Option<usize>,
     #[cfg(feature = "uplift")]
     pub(crate) verifier: Option<Arc<crate::uplift::Verifier>>,
 }

@@ -6,7 +6,6 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
-use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use utoipa_axum::routes;
 use weir_control::Need;
@@ -19,6 +18,7 @@ use super::checks::OneOrMany;
 use super::{Routes, Service};
 use crate::http::auth::As;
 use crate::http::body;
+use crate::http::json::list;
 use crate::http::problem::{Answer, Problem};
 use cloud::CloudEvent;
 
@@ -68,36 +68,12 @@ fn read(headers: &HeaderMap, body: &[u8]) -> Result<Vec<Result<Event, Invalid>>,
 
 /// Each event's own JSON, from an object or an array.
 fn split(body: &[u8]) -> Result<impl Iterator<Item = &[u8]>, Invalid> {
-    let mut events = Vec::new();
-    let mut json = serde_json::Deserializer::from_slice(body);
     let parsed = match body.trim_ascii_start().first() {
-        Some(b'[') => json.deserialize_seq(UpToTheLimit(&mut events)),
-        Some(b'{') => serde::Deserialize::deserialize(&mut json).map(|event| events.push(event)),
+        Some(b'[') => list::<&RawValue>(body, MAX_EVENTS),
+        Some(b'{') => serde_json::from_slice(body).map(|event| vec![event]),
         _ => return Err(Invalid::new("body", "must be a JSON object or a list of them")),
     };
-    match parsed.and_then(|()| json.end()) {
-        Err(cause) if events.len() < MOST_READ => {
-            Err(Invalid::new("body", format!("is not valid JSON (JSON Lines needs application/x-ndjson): {cause}")))
-        }
-        _ => Ok(events.into_iter().map(|event| event.get().as_bytes())),
-    }
-}
-
-struct UpToTheLimit<'a, 'de>(&'a mut Vec<&'de RawValue>);
-
-impl<'de> Visitor<'de> for UpToTheLimit<'_, 'de> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        while self.0.len() < MOST_READ
-            && let Some(event) = list.next_element()?
-        {
-            self.0.push(event);
-        }
-        Ok(())
-    }
+    let unreadable = |cause| format!("is not valid JSON (JSON Lines needs application/x-ndjson): {cause}");
+    let events = parsed.map_err(|cause| Invalid::new("body", unreadable(cause)))?;
+    Ok(events.into_iter().map(|event| event.get().as_bytes()))
 }
