@@ -15,6 +15,8 @@ addEventListener("submit", (event) => {
   }
 });
 addEventListener("ready", () => held?.target.requestSubmit(held.submitter));
+// A page that Back brings from memory would show old figures, and forms that are still being sent.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 // Last, because it throws where storage is turned off.
 root.dataset.theme = localStorage.getItem("weir-theme") ?? root.dataset.theme;

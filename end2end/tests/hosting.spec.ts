@@ -61,6 +61,7 @@ test.describe("under a sub-path, behind TLS", () => {
         expect(answers).toContain("200 /stream?page=%2F");
         expect(answers.filter((answer) => !/^(200|303|401) \//.test(answer))).toEqual([]);
       } finally {
+        await page.close();
         await nginx.stop("SIGKILL");
         await weir.remove();
       }

@@ -15,9 +15,10 @@ import {
 test.use({ permissions: ["clipboard-read", "clipboard-write"] });
 
 test("why do I get 429: an answer by name, prefix or key, a reply, a lift and a reset", async ({ page, weir }) => {
+  await weir.api("PUT /v1/tiers/free", { limits: [{ name: "month", meter: "calls", window: "month", max: 1000 }] });
   await weir.api("PUT /v1/clients/inkwell", { name: "Inkwell Reader", tier: "free", reason: "plan" });
   const { key, prefix } = await weir.api("POST /v1/clients/inkwell/keys", {});
-  await weir.report({ key, calls: 1000, time: new Date(Date.now() - 120_000).toISOString() });
+  await weir.report({ key, calls: 1000 });
   expect(await weir.check({ key })).toMatchObject({ reason: "quota_exceeded" });
 
   const addresses: string[] = [];
@@ -41,7 +42,9 @@ test("why do I get 429: an answer by name, prefix or key, a reply, a lift and a 
   await button(page.getByRole("status"), "Undo").click();
   await expect(page.getByText("Grant another")).toBeVisible();
 
-  await search(page, key);
+  // Even a key that is pasted into a list's filter stays out of the address.
+  await open(page, "/clients");
+  await page.getByLabel("Name or id").fill(key);
   const reset = await dialog(page, "Reset a counter");
   await reset.getByLabel("Reason").fill("Our outage caused their retries");
   await button(reset, "Reset").click();

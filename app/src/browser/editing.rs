@@ -6,12 +6,16 @@ use std::time::Duration;
 use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use web_sys::Element;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlFormElement};
 
 use super::morph::Cause;
 use super::{dom, fields, live, zones};
 
 const TYPING_PAUSE: Duration = Duration::from_millis(250);
+const KEY_PREFIX: &str = "wk_";
+/// Longer than the part of a key that pages show, and shorter than a whole one.
+const KEY_BYTES: usize = 32;
 
 thread_local! {
     /// Counts edits, so that work begun for an earlier one can be dropped.
@@ -110,6 +114,15 @@ fn list_zones() -> Option<()> {
 
 /// Puts a filter form's values in the address, and shows that view.
 pub fn filter(form: &Element) {
+    // A key must stay out of addresses, so one that is pasted here goes to the search, which posts it.
+    let key =
+        dom::all(form, "input").iter().map(dom::value).find(|text| text.contains(KEY_PREFIX) && text.len() > KEY_BYTES);
+    if let Some(((key, input), search)) =
+        key.zip(dom::one(&dom::root(), ".search input")).zip(dom::one(&dom::root(), ".search"))
+    {
+        dom::set_value(&input, &key);
+        return drop(search.unchecked_ref::<HtmlFormElement>().submit());
+    }
     let pair = |control: Element| {
         let value = Some(dom::value(&control)).filter(|value| !value.trim().is_empty())?;
         Some(format!("{}={}", control.get_attribute("name")?, dom::encode(value.trim())))

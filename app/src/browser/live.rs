@@ -80,18 +80,20 @@ pub fn follow(pace_ms: u32, connection: RwSignal<Connection>, paused: RwSignal<b
             dom::flag(&dom::root(), "data-stale", is_stale);
         }
 
-        STREAM.with_borrow_mut(|stream| {
-            stream.take_if(|it| {
-                let is_silent = now - HEARD.get().max(it.opened) > STALE_MS;
-                !may_stream || is_silent || it.source.ready_state() == EventSource::CLOSED
-            })
-        });
-        if FETCH.get().1 || STREAM.with_borrow(Option::is_some) || now - ASKED.get() < RETRY_MS.max(poll_ms) {
+        let is_lost = |stream: &mut Stream| {
+            let has_ended = stream.source.ready_state() != EventSource::OPEN && HEARD.get() > stream.opened;
+            has_ended
+                || stream.source.ready_state() == EventSource::CLOSED
+                || now - HEARD.get().max(stream.opened) > STALE_MS
+        };
+        let was_lost = STREAM.with_borrow_mut(|stream| stream.take_if(|it| !may_stream || is_lost(it))).is_some();
+        let is_due = was_lost || now - ASKED.get() >= RETRY_MS.max(poll_ms);
+        if !is_due || FETCH.get().1 || STREAM.with_borrow(Option::is_some) {
             return;
         }
         ASKED.set(now);
         // A fetch can tell a lost sign-in from a lost server, which a stream cannot.
-        if may_stream && !is_stale { STREAM.set(open()) } else { spawn_local(refresh(unasked())) }
+        if may_stream && !is_stale && !was_lost { STREAM.set(open()) } else { spawn_local(refresh(unasked())) }
     };
     tick();
     set_interval(tick, TICK);
@@ -101,13 +103,11 @@ fn open() -> Option<Stream> {
     let source = EventSource::new(&format!("stream?page={}", dom::encode(&here()))).ok()?;
     let listener = Closure::<dyn Fn(MessageEvent)>::new(|event: MessageEvent| {
         HEARD.set(Date::now());
-        match event.type_().as_str() {
-            "parts" => drop(morph::apply(&event.data().as_string().unwrap_or_default(), unasked())),
-            "signed-out" => drop(window().location().reload()),
-            _ => {}
+        if event.type_() == "parts" {
+            morph::apply(&event.data().as_string().unwrap_or_default(), unasked());
         }
     });
-    for name in ["parts", "beat", "signed-out"] {
+    for name in ["parts", "beat"] {
         source.add_event_listener_with_callback(name, listener.as_ref().unchecked_ref()).ok()?;
     }
     Some(Stream { source, opened: Date::now(), _listener: listener })
@@ -136,6 +136,8 @@ pub async fn refresh(cause: Cause) {
     }
     FETCH.set((number, false));
     match answer {
+        // A form that is being sent may be about to bring a new sign-in.
+        Some((401, _)) if dom::one(&dom::root(), "form[aria-busy]").is_some() => {}
         Some((401, _)) => drop(window().location().reload()),
         Some((..500, html)) => {
             HEARD.set(Date::now());

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use weir_control::alerts::AlertQuery;
 
 use super::Visit;
-use crate::ui::{Dialog, Href, Html, Notice, Tone, badge, code, format, html};
+use crate::ui::{Dialog, Href, Html, Notice, Tone, badge, button_link, code, format, html};
 
 struct Section {
     name: &'static str,
@@ -114,5 +114,16 @@ pub fn banners(visit: &Visit) -> Html {
             </Notice>
         }
     });
-    html((degraded, overridden))
+    let policy = visit.control.policy();
+    let spent =
+        policy.settings().daily_budget_usd.filter(|budget| policy.spend.on_day(visit.now()) >= *budget).map(|budget| {
+            let tools = button_link(Href::new("usage").with("meter", "usd"), "small", "See who spent it");
+            view! {
+                <Notice tone=Tone::Bad tools=tools>
+                    <b>{format!("Today's budget of {} is used up.", format::money(budget))}</b>
+                    " Every charged call is refused until midnight UTC, or until the budget is raised on the Live page."
+                </Notice>
+            }
+        });
+    html((degraded, spent, overridden))
 }

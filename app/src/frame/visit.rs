@@ -21,6 +21,11 @@ impl Visit {
         self.control.now()
     }
 
+    /// Brings history up to date. If the store cannot be written, a banner says so, and older history still helps.
+    pub async fn freshen(&self) {
+        let _ = self.control.freshen().await;
+    }
+
     /// The view, for those who may use it. Nobody is offered what they cannot do.
     pub fn offer<V: leptos::prelude::RenderHtml>(&self, need: Need, view: impl FnOnce() -> V) -> Html {
         if self.actor.may(need) { html(view()) } else { Html::default() }

@@ -3,6 +3,7 @@
 use axum::extract::State;
 use weir_control::history::Figures;
 use weir_control::live::{Frame, Gauge, Throttled};
+use weir_engine::policy::ADDRESS_PREFIX;
 use weir_engine::values::Meter;
 
 use super::prelude::*;
@@ -90,7 +91,7 @@ async fn traffic(visit: &Visit, frame: &Frame, started: Time) -> Shown<Html> {
         let plot = Plot::of(meter, start, step_ms, &bars, frame.at);
         html(view! { <Chart label="The last five minutes" plot=plot narrows=explore(meter)/> })
     } else {
-        visit.control.freshen().await?;
+        visit.freshen().await;
         let range = Range::of(here, "1h", frame.at)?;
         let plot = usage::plot(visit, &Scope::default(), range, meter).await?.0;
         html(view! { <Chart label=range.label() plot=plot narrows=explore(meter)/> })
@@ -112,16 +113,19 @@ fn throttled(visit: &Visit, frame: &Frame) -> Html {
             .with("tier", tier)
             .with("limit", limit.as_deref().unwrap_or_default());
         let is_lifted = frame.gauges.iter().any(|gauge| gauge.client == *client && gauge.status.lift.is_some());
+        let caller = (!client.starts_with(ADDRESS_PREFIX)).then(|| format!(", as {client}"));
         row![name;
-            (code(&name), is_lifted.then(|| (" ", badge(Tone::Info, "Lifted"))), view! { <small>{relative(*last, frame.at)}</small> }),
+            (code(&name), is_lifted.then(|| (" ", badge(Tone::Info, "Lifted"))), view! { <small>{relative(*last, frame.at)}{caller}</small> }),
             count(*refused),
             visit.offer(Need::Operate, || button_link(lift, "small whole-row", "Lift")),
         ]
     };
     let columns = [Column::text("Network"), Column::number("Refused"), Column::actions()];
     let rows = frame.throttled.iter().take(SHOWN_THROTTLED).map(row).collect();
+    let all = Href::new("refusals").with("reason", "rate_limited");
+    let tools = html((frame.throttled.len() > SHOWN_THROTTLED).then(|| button_link(all, "small", "More")));
     html(view! {
-        <Card title="Throttled networks" note="Rate limited in the last five minutes.">
+        <Card title="Throttled networks" note="Rate limited in the last five minutes." tools=tools>
             <Table label="Networks" columns=columns rows=rows>
                 <Empty title="None"><p>"A crowd behind one address shows here, one click from a lift."</p></Empty>
             </Table>

@@ -114,7 +114,7 @@ pub fn table(visit: &Visit, incidents: &[Incident], empty: Html) -> Html {
         ]
     };
     let columns = [
-        Column::text("When"),
+        Column::text("Last call"),
         Column::text("Caller"),
         Column::text("Outcome"),
         Column::text("Limit").minor(),

@@ -84,7 +84,7 @@ fn results(visit: &Visit, found: &Found, can_act: bool) -> Html {
     }));
     let details = best.map(|finding| {
         let limits = can_act.then(|| super::clients::limits::card(visit, &finding.client, &finding.status));
-        (limits, view! { <Card title="A reply to send">{snippet(&finding.reply)}</Card> })
+        (limits, view! { <Card title="A reply to send"><div class="prose">{snippet(&finding.reply)}</div></Card> })
     });
     let row = |it: &Finding| {
         let state = if it.refusal.is_some() { badge(Tone::Bad, "Refused") } else { badge(Tone::Plain, "Allowed") };

@@ -129,9 +129,9 @@ impl Plot {
 
 /// The least round number that is at least `peak`, and whose half is round too.
 fn round_top(peak: u64, meter: Meter) -> u64 {
-    let least = if meter == Meter::Usd { 20_000_000 } else { 2 };
-    let round = (0..18).flat_map(|power| [2, 4, 6, 8, 10].map(|digit| digit * 10u64.pow(power)));
-    round.into_iter().find(|top| *top >= peak.max(least)).unwrap_or(peak)
+    let unit = if meter == Meter::Usd { 10_000_000 } else { 1 };
+    let tens = (0..11).flat_map(|power| [10, 12, 16, 20, 30, 40, 60, 80].map(|lead| lead * 10u64.pow(power)));
+    [2, 4, 6, 8].into_iter().chain(tens).map(|top| top.saturating_mul(unit)).find(|top| *top >= peak).unwrap_or(peak)
 }
 
 #[component]

@@ -9,14 +9,13 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
+use axum::http::HeaderValue;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
 use axum::routing::get;
-use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use tower::ServiceExt;
 use weir_app::{PARTS_HEADER, Pace};
 use weir_control::{Control, Error};
@@ -40,12 +39,15 @@ pub fn routes(control: Control, pages: Router) -> Router {
         async move |SignedIn(session): SignedIn, Query(asked): Query<Asked>, mut request: Parts| {
             request.uri = asked.page.parse().map_err(|_| Error::invalid("page", "must be the path of a page"))?;
             request.headers.insert(PARTS_HEADER, HeaderValue::from_static("1"));
-            let session_ended = Box::pin(control.session_ended(&session));
-            let watch =
-                Watch { pages, request, session_ended, sent: String::new(), due: Instant::now(), has_ended: false };
+            let watch = Watch { pages, request, sent: String::new(), due: Instant::now() };
             let events =
                 stream::unfold(watch, async |mut watch| Some((Ok::<_, Infallible>(watch.next().await?), watch)));
-            let events = events.take_until(async move { control.stopping().await });
+            let events = events.take_until(async move {
+                tokio::select! {
+                    () = control.stopping() => {}
+                    () = control.session_ended(&session) => {}
+                }
+            });
             Ok::<_, Problem>(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
         }
     };
@@ -55,30 +57,22 @@ pub fn routes(control: Control, pages: Router) -> Router {
 struct Watch {
     pages: Router,
     request: Parts,
-    session_ended: BoxFuture<'static, ()>,
     sent: String,
     due: Instant,
-    has_ended: bool,
 }
 
 impl Watch {
+    /// `None` once the answer is not a live page.
     async fn next(&mut self) -> Option<Event> {
-        let signal = |name| Some(Event::default().event(name).data("-"));
-        if self.has_ended {
-            return None;
-        }
+        let beat = || Some(Event::default().event("beat").data("-"));
         if self.due > Instant::now() + BEAT {
-            self.has_ended = timeout(BEAT, &mut self.session_ended).await.is_ok();
-            return signal(if self.has_ended { "signed-out" } else { "beat" });
+            sleep(BEAT).await;
+            return beat();
         }
         sleep_until(self.due).await;
 
         let started = Instant::now();
         let Ok(response) = self.pages.clone().oneshot(Request::from_parts(self.request.clone(), Body::empty())).await;
-        if response.status() == StatusCode::UNAUTHORIZED {
-            self.has_ended = true;
-            return signal("signed-out");
-        }
         let interval =
             response.extensions().get::<Pace>().filter(|_| !response.status().is_server_error())?.interval()?;
         // A page that is slow to make is made less often, so that watching never costs much.
@@ -86,7 +80,7 @@ impl Watch {
         let bytes = axum::body::to_bytes(response.into_body(), MAX_PAGE_BYTES).await.ok()?;
         let page = String::from_utf8_lossy(&bytes).replace('\r', "");
         if page == self.sent {
-            return signal("beat");
+            return beat();
         }
         self.sent = page;
         Some(Event::default().event("parts").data(&self.sent))

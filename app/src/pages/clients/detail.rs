@@ -19,7 +19,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
         Err(Error::NotFound(_)) if id.starts_with(ADDRESS_PREFIX) || id.starts_with(GITHUB_PREFIX) => None,
         client => Some(client?),
     };
-    control.freshen().await?;
+    visit.freshen().await;
     let standing = control.standing(actor, &id).await?;
     let scope = Scope { client: Some(id.clone()), ..Scope::default() };
     let range = Range::of(&visit.here, usage::DEFAULT_RANGE, visit.now())?;

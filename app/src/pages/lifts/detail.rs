@@ -10,7 +10,7 @@ use super::grant::kind_of;
 use crate::pages::prelude::*;
 
 /// The chart of a young lift is padded to this many hours, and that of an old one cut to this many.
-const BARS: std::ops::RangeInclusive<i64> = 12..=240;
+const BARS: std::ops::RangeInclusive<i64> = 24..=240;
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let id = id.parse().map_err(|_| Error::NotFound("lift"))?;
@@ -19,9 +19,11 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let lift = &view.lift;
     let activity = match stats.traffic.callers {
         0 => nothing_matched(&visit, &view).await?,
-        _ => html(view! { <div class="columns" id="activity">{chart(&visit, &stats)}{callers(&stats)}</div> }),
+        _ => chart(&visit, &stats),
     };
-    let body = (figures(&visit, &view, &stats), activity, terms(lift));
+    let callers = (stats.traffic.callers > 0).then(|| callers(&stats));
+    let details = view! { <div class="columns" id="details">{terms(lift)}{callers}</div> };
+    let body = (figures(&visit, &view, &stats), activity, details);
     let tools = visit.offer(Need::Operate, || match view.state {
         LiftState::Ended => {
             let again = Href::new("lifts/new").with("networks", network_lines(&lift.networks));

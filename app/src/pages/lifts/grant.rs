@@ -34,18 +34,22 @@ pub async fn page(visit: Visit, Params(start): Params<Start>) -> Shown {
     };
     let who = match (&start.client, asked) {
         (Some(client), _) => hidden("client", client),
-        (None, Some(asked)) => crowd(&visit, &start, network_lines(&asked.networks), asked.headcount.to_string()),
-        (None, None) => crowd(&visit, &start, start.networks.clone(), String::new()),
+        (None, Some(asked)) => crowd(&visit, &start, network_lines(&asked.networks)),
+        (None, None) => crowd(&visit, &start, start.networks.clone()),
     };
     let when = asked.map_or_else(|| lengths(start.client.is_some()), |it| times(Some((it.starts, it.ends))));
     let limits = limits(&visit, &start, asked.map_or(1, |it| it.headcount));
+    let people = asked.map(|it| it.headcount.to_string()).unwrap_or_default();
+    let headcount = start.client.is_none().then(|| {
+        view! { <Input name="_headcount" label="Headcount" kind=Kind::Count value=people hint="Suggests the limits."/> }
+    });
     let note = invitation.as_ref().map(|it| it.name.clone()).unwrap_or_default();
     let message = asked.map(|_| view! { <Input name="message" label="Message to the organiser"/> });
     let body = view! {
         <div class="card">
             <Form send=send submit=submit then="lifts/{id}" done="The lift is granted." undo="DELETE v1/lifts/{id}" preview="lifts/preview">
                 {who}
-                <div class="side-by-side">{limits}</div>
+                <div class="side-by-side">{headcount}{limits}</div>
                 {when}
                 <div class="side-by-side">
                     <Input name="budget_usd" label="Total budget in dollars" placeholder="None" hint="The lift stops once this is spent under it."/>
@@ -62,7 +66,7 @@ pub async fn page(visit: Visit, Params(start): Params<Start>) -> Shown {
     Ok(Page::new("New lift", body).under("Lifts", "lifts").about(about).pace(Pace::Still))
 }
 
-fn crowd(visit: &Visit, start: &Start, networks: String, headcount: String) -> Html {
+fn crowd(visit: &Visit, start: &Start, networks: String) -> Html {
     let label = |name: &str| match name {
         ANONYMOUS => "Anonymous callers".into(),
         READ_UPLIFT => "GitHub sign-ins".into(),
@@ -76,10 +80,6 @@ fn crowd(visit: &Visit, start: &Start, networks: String, headcount: String) -> H
             hint="Paste them as they came: lists, ranges and comments are all read."/>
         <Check name="confirm_wide" label="I mean a network this wide" reserved=true/>
         <Chips name="tiers" label="Covers" options=tiers chosen=chosen many=true/>
-        <div class="side-by-side">
-            <Input name="_headcount" label="Headcount" kind=Kind::Count value=headcount hint="Suggests the limits below."/>
-            <span></span>
-        </div>
     })
 }
 

@@ -33,7 +33,7 @@ async fn list(visit: Visit) -> Shown {
     }
     let (total, shown): (_, Vec<LiftView>) = (lifts.len(), Paging::of(here).slice(lifts).collect());
 
-    visit.control.freshen().await?;
+    visit.freshen().await;
     let since = shown.iter().map(|it| it.lift.starts).min().unwrap_or(now);
     let under_each = Query::new(Series::Lifted, since, now + 1).grouped([Dimension::Label]);
     let traffic = visit.control.history(&visit.actor, &under_each).await?;

@@ -48,7 +48,7 @@ pub fn routes() -> Routes {
 }
 
 async fn usage(visit: Visit, Params(mut scope): Params<Scope>) -> Shown {
-    visit.control.freshen().await?;
+    visit.freshen().await;
     scope.client = scope.client.or_else(|| Some(visit.control.policy().key_owner(scope.key?)?.to_string()));
     let range = Range::of(&visit.here, DEFAULT_RANGE, visit.now())?;
     let standing = match &scope.client {
