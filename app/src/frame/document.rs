@@ -124,6 +124,7 @@ fn account(name: &str) -> Html {
         <button class="avatar" popovertarget="account" aria-label="Account">{initial}</button>
         <div id="account" popover="auto">
             <p>"Signed in as "<b>{name}</b></p>
+            <a class="button small quiet" href="settings">"Change your password"</a>
             <Action send="DELETE v1/session" label="Sign out" class="small quiet" then="sign-in"/>
         </div>
     })

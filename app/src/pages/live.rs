@@ -1,7 +1,7 @@
 //! What is happening now.
 
 use axum::extract::State;
-use weir_control::history::Figures;
+use weir_control::history::{self, Figures, Query};
 use weir_control::live::{Frame, Gauge, Throttled};
 use weir_engine::policy::ADDRESS_PREFIX;
 use weir_engine::values::Meter;
@@ -21,11 +21,13 @@ pub fn routes() -> Routes {
 
 async fn live(visit: Visit, State(site): State<Site>) -> Shown {
     let frame = visit.control.live(&visit.actor)?;
-    let is_new = frame.gauges.is_empty() && frame.pulse.iter().all(|second| *second == Figures::default());
+    let is_quiet = frame.gauges.is_empty() && frame.pulse.iter().all(|second| *second == Figures::default());
+    let ever = Query::new(history::Series::Days, Time(0), Time::MAX);
+    let is_new = is_quiet && visit.control.history_total(&visit.actor, &ever).await? == Figures::default();
     let traffic = traffic(&visit, &frame, site.started).await?;
     let body = (
         is_new.then(|| first_request(&visit)),
-        figures(&visit, &frame, usage::budget::hourly(&visit).await?),
+        figures(&visit, &frame, hourly(&visit, &frame, site.started).await?),
         view! { <div class="columns lead" id="traffic">{traffic}{throttled(&visit, &frame)}</div> },
         callers(&visit, &frame),
     );
@@ -51,6 +53,16 @@ fn first_request(visit: &Visit) -> Html {
             {make_token}
         </Card>
     })
+}
+
+/// Dollars an hour. Memory has the last five minutes to the second, unless Weir is younger than that.
+async fn hourly(visit: &Visit, frame: &Frame, started: Time) -> Shown<Usd> {
+    let seconds = frame.pulse.len() as u64;
+    if frame.at - started < seconds as i64 * 1000 {
+        visit.freshen().await;
+        return usage::budget::hourly(visit).await;
+    }
+    Ok(Usd(frame.pulse.iter().copied().sum::<Figures>().usd.0.saturating_mul(3600 / seconds)))
 }
 
 fn figures(visit: &Visit, frame: &Frame, hourly: Usd) -> Html {
@@ -155,7 +167,7 @@ fn callers(visit: &Visit, frame: &Frame) -> Html {
     html(view! {
         <Card title="Nearest to a limit" tools=tools>
             <Table label="Callers" columns=columns rows=rows>
-                <Empty title="No callers yet"><p>"Each caller's limits fill here as its calls are checked."</p></Empty>
+                <Empty title="No caller has used any of its limits"><p>"Each caller's limits fill here as its calls are checked."</p></Empty>
             </Table>
         </Card>
     })

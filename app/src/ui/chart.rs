@@ -154,7 +154,7 @@ pub fn Chart(
         _ => format::short(amount),
     };
     let heights: Html = [top, top / 2, 0].into_iter().map(|amount| view! { <span>{figure(amount)}</span> }).collect();
-    let ticks = [6, 4, 5, 7].into_iter().find(|ticks| plot.bars() % ticks == 0).unwrap_or(6).min(plot.bars());
+    let ticks = [6, 4, 5, 7].into_iter().find(|ticks| plot.bars().is_multiple_of(*ticks)).unwrap_or(6).min(plot.bars());
     let tick = |index| view! { <span>{plot.time_label((index * plot.bars() + ticks / 2) / ticks, false)}</span> };
     let key = |series: &Series| html(view! { <span class=format!("key {}", series.tone.class())>{series.name}</span> });
     let limit = limit.map(|(max, name)| {
@@ -170,6 +170,7 @@ pub fn Chart(
                 data-values=plot.values() data-start=plot.start.0 data-step=plot.step_ms
                 data-narrow=narrows.map(|here| Range::unset(&here).to_string()) inner_html=plot.svg(top, line)
             ></div>
+            {(peak == 0).then(|| view! { <p class="quiet-range">"Nothing in this range"</p> })}
             <div class="ticks" aria-hidden="true">{(0..ticks).map(tick).collect::<Html>()}</div>
             <figcaption>{plot.series.iter().map(key).collect::<Html>()}{limit}<span>{each}</span></figcaption>
         </figure>

@@ -43,8 +43,8 @@ pub fn gauge(limit: &LimitStatus) -> Html {
             class=format!("gauge {}", tone.class()) role="meter" aria-label=limit.name.as_str() aria-valuetext=spoken
             aria-valuemin="0" aria-valuemax="100" aria-valuenow={(fullness * 100.0).min(100.0) as u32}
         >
-            <span>{limit.name.as_str()}{limit.lift.map(|_| view! { <i title="Raised by a lift">" ↑"</i> })}</span>
-            <span><b>{short(limit.used)}</b>" / "{short(limit.max)}</span>
+            <span title=limit.name.as_str()>{limit.name.as_str()}{limit.lift.map(|_| view! { <i title="Raised by a lift">" ↑"</i> })}</span>
+            <span><b>{short(limit.used)}</b>" / "{short(limit.max).replace(".00", "")}</span>
             {bar(amount(limit.used) as f64 / amount(limit.max).max(1) as f64, fullness, tone)}
         </div>
     })

@@ -10,7 +10,7 @@ use super::grant::kind_of;
 use crate::pages::prelude::*;
 
 /// The chart of a young lift is padded to this many hours, and that of an old one cut to this many.
-const BARS: std::ops::RangeInclusive<i64> = 24..=240;
+const BARS: std::ops::RangeInclusive<i64> = 12..=240;
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let id = id.parse().map_err(|_| Error::NotFound("lift"))?;
