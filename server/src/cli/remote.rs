@@ -44,7 +44,6 @@ pub fn address(text: &str) -> Result<Url, &'static str> {
 
 /// What goes with any command that changes something.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Options")]
 pub struct Change {
     /// Why, for the audit log; required when the change raises worst-case spend
     #[arg(long)]
