@@ -9,7 +9,7 @@ use sqlx::{AnyConnection, Connection};
 use super::effort;
 use super::load::{Load, open_accounts, verify};
 use crate::cli::{command, finish};
-use crate::support::{Backend, Process, Stores, eventually};
+use crate::support::{Backend, Process, Stores, Weir, eventually};
 
 async fn kill_again_and_again(backend: Backend) {
     let (stores, mut random, rounds) = (Stores::new(backend).await, fastrand::Rng::with_seed(1), 4 * effort());
@@ -36,6 +36,20 @@ async fn kill_9_on_sqlite_loses_and_doubles_nothing() {
 #[tokio::test]
 async fn kill_9_on_postgres_loses_and_doubles_nothing() {
     kill_again_and_again(Backend::Postgres).await;
+}
+
+#[tokio::test]
+async fn a_restart_waits_for_postgres_to_notice_that_the_last_server_has_gone() {
+    let old = Weir::on(Backend::Postgres).await;
+    let (stores, mut watcher) = (old.stores.clone(), AnyConnection::connect(&old.stores.database_url).await.unwrap());
+    let stop_once_the_new_one_has_tried = async {
+        let tried = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle'
+                     AND query LIKE 'SELECT pg_try_advisory_lock%'";
+        eventually("it tries the lock", async || sqlx::query(tried).fetch_optional(&mut watcher).await.unwrap()).await;
+        old.stop().await;
+    };
+    let (new, ()) = tokio::join!(Weir::with(stores, |_| {}), stop_once_the_new_one_has_tried);
+    assert_eq!(new.allowed(1, json!({"client": "acme"})).await, 1);
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use std::fs::{File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
 use sqlx::any::AnyConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -12,6 +13,9 @@ use crate::{Error, Result};
 
 /// "weir" in ASCII.
 const ADVISORY_LOCK: i64 = 0x7765_6972;
+/// PostgreSQL frees a lock a moment after its server has gone, and a restart can be quicker than that.
+const CLAIM_TRIES: u32 = 40;
+const CLAIM_REST: Duration = Duration::from_millis(50);
 /// How the error starts when a server already has the database.
 pub(super) const IN_USE: &str = "another Weir server is using";
 
@@ -99,12 +103,14 @@ impl Target {
             Some(Tenancy::Fleet) => "SELECT pg_try_advisory_lock_shared($1)",
             _ => return Ok(connection),
         };
-        if !sqlx::query_scalar::<_, bool>(claim).bind(ADVISORY_LOCK).fetch_one(&mut connection).await? {
-            let why =
-                "without shared counters each would admit the whole limit; give every node the same WEIR_REDIS_URL";
-            return Err(Error::Internal(format!("{IN_USE} this database, and {why}")));
+        for _ in 0..CLAIM_TRIES {
+            if sqlx::query_scalar::<_, bool>(claim).bind(ADVISORY_LOCK).fetch_one(&mut connection).await? {
+                return Ok(connection);
+            }
+            tokio::time::sleep(CLAIM_REST).await;
         }
-        Ok(connection)
+        let why = "without shared counters each would admit the whole limit; give every node the same WEIR_REDIS_URL";
+        Err(Error::Internal(format!("{IN_USE} this database, and {why}")))
     }
 
     /// PostgreSQL has synced each commit that needs it. SQLite's log is synced here, by a handle of our
