@@ -76,6 +76,7 @@ pub async fn by_kind_of_caller(setup: &Setup) -> Result<()> {
         let head = format!("GET /v1/forward-auth?client={} HTTP/1.1\r\nhost: 127.0.0.1", client_id(client));
         format!("{head}\r\nx-weir-token: {}\r\nx-forwarded-for: {}\r\n\r\n", weir.token, address(client))
     };
+    let tokens = weir.uplift_tokens(setup.clients).await?;
     let refused = Contender::weir("All refused", &full, full.checks(by_client(setup.clients))?);
     let contenders = [
         Contender::weir("By client id", &weir, weir.checks(by_client(setup.clients))?),
@@ -85,6 +86,7 @@ pub async fn by_kind_of_caller(setup: &Setup) -> Result<()> {
             &lifted,
             lifted.checks(clients.clone().map(|it| json!({"ip": address(it)})))?,
         ),
+        Contender::weir("By uplift token", &weir, weir.checks(tokens.iter().map(|key| json!({"key": key})))?),
         Contender::weir("One hot client", &weir, weir.checks(by_client(1))?),
         Contender { counted_by: Some((&full, "refused")), ..refused },
         Contender::weir("Forward-auth", &weir, Script::new(weir.port, clients.map(forward_auth))?),
@@ -108,7 +110,8 @@ pub async fn with_a_million_clients(setup: &Setup) -> Result<()> {
     let started = std::time::Instant::now();
     many.crash_and_restart().await?;
     println!("\nStart-up with 1,000,000 clients, after kill -9 under load: {:.2} s", started.elapsed().as_secs_f64());
-    Ok(())
+    many.counted("calls").await?;
+    crate::feed::measure(&many).await
 }
 
 pub async fn over_grpc(setup: &Setup) -> Result<()> {

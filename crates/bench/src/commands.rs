@@ -1,7 +1,6 @@
 //! The command line, on small and large files.
 
 use std::fmt::Write;
-use std::process::Stdio;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -21,7 +20,7 @@ pub async fn measure(setup: &Setup) -> Result<()> {
             let mut run = pinned(&setup.weir);
             run.arg(command).arg(weir.file("input")).env("WEIR_URL", weir.url("")).env("WEIR_TOKEN", ADMIN_TOKEN);
             let started = Instant::now();
-            ensure!(run.stdout(Stdio::null()).status()?.success(), "{name} failed");
+            ensure!(run.status()?.success(), "{name} failed");
             println!("| {name} | {:.2} |", started.elapsed().as_secs_f64());
             anyhow::Ok(())
         };

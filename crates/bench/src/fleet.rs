@@ -1,7 +1,7 @@
 //! One fleet node beside Limitador on the same Redis. Redis and PostgreSQL share the servers' core.
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -51,7 +51,7 @@ impl Postgres {
             command.args(["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]);
         }
         command.arg(program.context("PostgreSQL is needed")?).args(["-D", "data"]);
-        command.current_dir(self.folder.path()).stdout(Stdio::null());
+        command.current_dir(self.folder.path());
         Ok(command)
     }
 }

@@ -3,7 +3,10 @@
 mod checks;
 mod commands;
 mod events;
+mod feed;
 mod fleet;
+mod local;
+mod pages;
 mod grpc;
 mod limitador;
 mod memory;
@@ -23,12 +26,16 @@ enum Part {
     Check,
     /// Each other kind of caller, forward-auth and arrays, beside the plain check
     Callers,
-    /// A million clients
+    /// A million clients: checks, start-up and the feed
     Million,
     Grpc,
     Events,
     Fleet,
     Memory,
+    /// weir-client in local mode, beside governor
+    Local,
+    /// The dashboard and reports over a long history
+    Pages,
     /// Import and replay
     Commands,
     /// Ten minutes of load
@@ -67,6 +74,8 @@ async fn main() -> Result<()> {
             Part::Grpc => checks::over_grpc(&setup).await?,
             Part::Events => events::measure(&setup).await?,
             Part::Fleet => fleet::measure(&setup).await?,
+            Part::Local => local::measure(&setup).await?,
+            Part::Pages => pages::measure(&setup).await?,
             Part::Memory => memory::per_client(&setup).await?,
             Part::Commands => commands::measure(&setup).await?,
             Part::Sustained => memory::sustained(&setup).await?,

@@ -12,7 +12,7 @@ pub struct Process(Child);
 /// A command that will run on the servers' core.
 pub fn pinned(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("taskset");
-    command.args(["-c", "0"]).arg(program);
+    command.args(["-c", "0"]).arg(program).stdout(Stdio::null());
     command
 }
 
@@ -30,7 +30,7 @@ pub fn free_port() -> Result<u16> {
 impl Process {
     /// Runs a command until it listens on `port`.
     pub fn start(command: &mut Command, port: u16) -> Result<Self> {
-        let mut process = Self(command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?);
+        let mut process = Self(command.stdin(Stdio::null()).spawn()?);
         let started = Instant::now();
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             ensure!(process.0.try_wait()?.is_none() && started.elapsed().as_secs() < 120, "{command:?} did not start");

@@ -4,9 +4,14 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use ed25519_dalek::SigningKey;
+use ed25519_dalek::pkcs8::EncodePrivateKey;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use weir_control::store::{Store, Tenancy};
+use weir_engine::uplift::ISSUER;
 
 use crate::Setup;
 use crate::process::{Process, free_port, pinned};
@@ -44,6 +49,7 @@ impl Weir {
         let mut command = pinned(setup.weir.canonicalize().context("build weir first")?);
         command.args(["serve", "--listen", &format!("127.0.0.1:{port}")]).current_dir(folder.path());
         command.env("WEIR_ADMIN_TOKEN", ADMIN_TOKEN).env("WEIR_LOG", "warn").envs(settings.iter().copied());
+        command.stdout(std::fs::File::create(folder.path().join("said"))?);
         let process = Process::start(&mut command, port)?;
         let http = reqwest::Client::builder().no_proxy().build()?;
         let mut weir = Self { process, port, token: String::new(), http, folder, command };
@@ -59,6 +65,27 @@ impl Weir {
         self.process = Process::start(&mut self.command, self.port)?;
         self.http = reqwest::Client::builder().no_proxy().build()?;
         self.get("/v1/settings").await.map(drop)
+    }
+
+    /// Follows the set-up link, and returns the operator's cookie.
+    pub async fn sign_in(&self) -> Result<String> {
+        let said = std::fs::read_to_string(self.file("said"))?;
+        let token = said.split_once("token=").and_then(|(_, rest)| rest.split_whitespace().next()).context("no set-up link")?;
+        let setup = json!({"token": token, "name": "bench", "password": ADMIN_TOKEN});
+        let request = self.http.post(self.url("/v1/setup")).header("sec-fetch-site", "same-origin");
+        let response = request.json(&setup).send().await?.error_for_status()?;
+        Ok(response.headers()["set-cookie"].to_str()?.split(';').next().unwrap_or_default().into())
+    }
+
+    /// Tokens as a GitHub sign-in would mint them, signed with the key in its database.
+    pub async fn uplift_tokens(&self, count: usize) -> Result<Vec<String>> {
+        let store = Store::open(&format!("sqlite://{}", self.file("weir.db").display()), Tenancy::Visitor).await?;
+        let seed: Vec<u8> = sqlx::query_scalar("SELECT seed FROM uplift_key").fetch_one(store.read()).await?;
+        store.close().await;
+        let key = EncodingKey::from_ed_der(SigningKey::try_from(&seed[..])?.to_pkcs8_der()?.as_bytes());
+        let now = weir_control::Clock::default().now().0 / 1000;
+        let claims = |user| json!({"iss": ISSUER, "sub": format!("github:{user}"), "jti": format!("{user:x}"), "iat": now, "exp": now + 86_400});
+        (0..count).map(|user| Ok(jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims(user), &key)?)).collect()
     }
 
     /// Gives every kind of caller the three limits.

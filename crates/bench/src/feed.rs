@@ -1,0 +1,40 @@
+//! The enforcement feed: a whole snapshot, and how soon a change reaches a waiting backend.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::weir::Weir;
+
+pub async fn measure(weir: &Weir) -> Result<()> {
+    let (started, before) = (Instant::now(), weir.process.resident_bytes()?);
+    let (mut cursor, mut pages, mut grown) = (String::new(), 0, 0f64);
+    loop {
+        let page = weir.get(&format!("/v1/enforcement?since={cursor}")).await?;
+        cursor = page["cursor"].as_str().context("no cursor")?.into();
+        (pages, grown) = (pages + 1, grown.max(weir.process.resident_bytes()? - before));
+        if page["more"] != true {
+            break;
+        }
+    }
+    let seconds = started.elapsed().as_secs_f64();
+    println!("The feed's snapshot: {pages} pages in {seconds:.1} s, and the server grew by {:.0} MB", grown / 1e6);
+
+    let mut slowest = Duration::ZERO;
+    for number in 0..20 {
+        let (path, asked) = (format!("/v1/enforcement?wait=30&since={cursor}"), Instant::now());
+        let change = async {
+            // The poll gets a head start, so that it is really waiting.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            let changed = asked.elapsed();
+            weir.call(Method::PATCH, "/v1/clients/client-1", json!({"suspended": number % 2 == 0})).await.map(|_| changed)
+        };
+        let (page, changed) = tokio::try_join!(weir.get(&path), change)?;
+        slowest = slowest.max(asked.elapsed() - changed);
+        cursor = page["cursor"].as_str().context("no cursor")?.into();
+    }
+    println!("From sending a change to a waiting backend hearing of it, slowest of 20: {} ms", slowest.as_millis());
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! Pages and reports over a long history, and what watching costs the checks.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
+use reqwest::Method;
+use serde_json::json;
+use tempfile::TempDir;
+use weir_control::{Actor, Clock, Config, Control};
+use weir_engine::values::{DAY_MS, HOUR_MS};
+use weir_engine::{Event, Usd};
+
+use crate::Setup;
+use crate::checks::{by_client, client_id};
+use crate::race::median;
+use crate::weir::Weir;
+
+const DAYS: i64 = 90;
+const LOADS: usize = 20;
+const DASHBOARDS: usize = 50;
+const PATHS: [&str; 17] = [
+    "/",
+    "/clients",
+    "/clients?q=client-77",
+    "/clients/client-77",
+    "/usage",
+    "/usage?range=30d",
+    "/spend",
+    "/lifts",
+    "/refusals",
+    "/tiers/consumer",
+    "/audit",
+    "/alerts",
+    "/v1/usage",
+    "/v1/usage?from={start}&step=day&group_by=model",
+    "/v1/usage?from={start}&step=day&client=client-77",
+    "/v1/usage?from={yesterday}&step=day&group_by=client",
+    "/v1/billing?month={month}",
+];
+
+/// A server with 90 days of history, in which a tenth of the clients calls each day.
+async fn with_history(setup: &Setup, clients: usize) -> Result<Weir> {
+    let (folder, now) = (TempDir::new()?, Clock::default().now());
+    let clock = Clock::manual(now - DAYS * DAY_MS);
+    let url = format!("sqlite://{}", folder.path().join("weir.db").display());
+    let control = Control::open(Config { clock: clock.clone(), upkeep: false, ..Config::new(url) }).await?;
+    let mut everyone = (0..clients).cycle();
+    while clock.now() < now {
+        let event = |client: usize| {
+            Ok(Event {
+                id: format!("{}-{client}", clock.now().0),
+                client: Some(client_id(client).into()),
+                tool: Some(["search", "recall", "fetch", "summarise"][fastrand::usize(..4)].into()),
+                model: Some(["large", "small"][fastrand::usize(..2)].into()),
+                calls: Some(fastrand::u64(1..20)),
+                usd: Some(Usd(fastrand::u64(..100_000_000))),
+                ..Event::default()
+            })
+        };
+        control.report(&Actor::system(), everyone.by_ref().take(clients / 40).map(event).collect()).await?;
+        control.fold().await?;
+        clock.advance(6 * HOUR_MS);
+    }
+    control.prune().await?;
+    control.close().await;
+    Weir::start_in(setup, folder, &[]).await
+}
+
+async fn open(weir: &Weir, cookie: &str, path: &str) -> Result<reqwest::Response> {
+    let response = weir.http.get(weir.url(path)).header("cookie", cookie).header("accept-encoding", "identity").send().await?;
+    ensure!(response.status() == 200 && !response.url().path().contains("sign-in"), "{path}: {}", response.status());
+    Ok(response)
+}
+
+pub async fn measure(setup: &Setup) -> Result<()> {
+    let sizes = [setup.clients, 10 * setup.clients];
+    let mut servers = Vec::new();
+    for clients in sizes {
+        let weir = with_history(setup, clients).await?;
+        servers.push((weir.sign_in().await?, weir));
+    }
+    let now = Clock::default().now();
+    let day = |days_ago: i64| (now - days_ago * DAY_MS).to_utc().date_naive().to_string();
+    println!("\nPages and reports over {DAYS} days, p95 of {LOADS} loads in ms\n");
+    println!("| | {} clients | {} clients |\n|---|---:|---:|", sizes[0], sizes[1]);
+    for path in PATHS {
+        let filled = path.replace("{start}", &day(DAYS)).replace("{yesterday}", &day(1)).replace("{month}", &day(31)[..7]);
+        print!("| `{path}` |");
+        for (cookie, weir) in &servers {
+            let mut times = Vec::new();
+            for _ in 0..LOADS {
+                let asked = Instant::now();
+                open(weir, cookie, &filled).await?.bytes().await?;
+                times.push(asked.elapsed());
+            }
+            times.sort();
+            print!(" {:.0} |", times[LOADS * 95 / 100 - 1].as_secs_f64() * 1e3);
+        }
+        println!();
+    }
+
+    let (cookie, weir) = &servers[1];
+    println!("\nScript and WASM as sent: {} kB", asset_bytes(weir, cookie).await? / 1000);
+    println!("From a call to the frame that shows it, slowest of ten: {} ms", slowest_frame(weir, cookie).await?.as_millis());
+    beside_checks(setup, weir, cookie, &format!("/v1/billing?format=csv&month={}", &day(31)[..7])).await
+}
+
+async fn asset_bytes(weir: &Weir, cookie: &str) -> Result<usize> {
+    let page = open(weir, cookie, "/").await?.text().await?;
+    let folder = page.split_once("assets/").and_then(|(_, rest)| rest.split_once('/')).context("the page has no assets")?.0;
+    let mut bytes = 0;
+    for name in ["weir.js", "weir_bg.wasm"] {
+        let request = weir.http.get(weir.url(&format!("/assets/{folder}/{name}"))).header("accept-encoding", "gzip");
+        bytes += request.send().await?.error_for_status()?.bytes().await?.len();
+    }
+    Ok(bytes)
+}
+
+async fn slowest_frame(weir: &Weir, cookie: &str) -> Result<Duration> {
+    let mut stream = open(weir, cookie, "/stream?page=/").await?;
+    let mut slowest = Duration::ZERO;
+    for number in 0..10 {
+        let (client, asked) = (format!("newcomer-{number}"), Instant::now());
+        weir.call(Method::POST, "/v1/check", json!({"client": client, "units": 1_000_000})).await?;
+        let mut heard = String::new();
+        while !heard.contains(&client) {
+            ensure!(asked.elapsed().as_secs() < 10, "{client} never showed");
+            heard += &String::from_utf8_lossy(&stream.chunk().await?.context("the stream ended")?);
+        }
+        slowest = slowest.max(asked.elapsed());
+    }
+    Ok(slowest)
+}
+
+async fn beside_checks(setup: &Setup, weir: &Weir, cookie: &str, export: &str) -> Result<()> {
+    let script = weir.checks(by_client(setup.clients))?;
+    let watch = async |_| {
+        let mut stream = open(weir, cookie, "/stream?page=/").await?;
+        while stream.chunk().await?.is_some() {}
+        anyhow::bail!("a stream ended")
+    };
+    let meanwhile = async |kind: usize| match kind {
+        0 => std::future::pending().await,
+        1 => try_join_all((0..DASHBOARDS).map(watch)).await.map(|_: Vec<()>| ()),
+        _ => open(weir, cookie, export).await?.bytes().await.map(drop).map_err(Into::into),
+    };
+    let mut rates = [const { Vec::new() }; 3];
+    for (kind, _) in (0..3).cycle().zip(0..3 * setup.runs) {
+        let other = async { meanwhile(kind).await.err() };
+        let run = tokio::select! {
+            run = script.run(setup.seconds) => run?,
+            Some(failure) = other => return Err(failure),
+        };
+        rates[kind].push(run.answered as f64 / run.seconds);
+        weir.counted("calls").await?;
+    }
+    let rates = rates.map(median);
+    println!("\n| Checks beside | Checks/s | Ratio |\n|---|---:|---:|");
+    for (name, rate) in ["nothing", "50 open dashboards", "an export of a month's bill"].into_iter().zip(rates) {
+        println!("| {name} | {rate:.0} | {:.2} |", rate / rates[0]);
+    }
+    Ok(())
+}
