@@ -29,7 +29,9 @@ pub async fn measure(weir: &Weir) -> Result<()> {
             // The poll gets a head start, so that it is really waiting.
             tokio::time::sleep(Duration::from_millis(50)).await;
             let changed = asked.elapsed();
-            weir.call(Method::PATCH, "/v1/clients/client-1", json!({"suspended": number % 2 == 0})).await.map(|_| changed)
+            weir.call(Method::PATCH, "/v1/clients/client-1", json!({"suspended": number % 2 == 0}))
+                .await
+                .map(|_| changed)
         };
         let (page, changed) = tokio::try_join!(weir.get(&path), change)?;
         slowest = slowest.max(asked.elapsed() - changed);

@@ -16,7 +16,9 @@ use crate::weir::Weir;
 const DECISIONS: usize = 2_000_000;
 
 pub async fn measure(setup: &Setup) -> Result<()> {
-    println!("\nDecisions in process, in ns\n\n| Clients | weir-client, three limits | governor, one limit |\n|---:|---:|---:|");
+    println!(
+        "\nDecisions in process, in ns\n\n| Clients | weir-client, three limits | governor, one limit |\n|---:|---:|---:|"
+    );
     for clients in [1, setup.clients, 10 * setup.clients] {
         let server = Weir::start(setup).await?;
         let local = weir_client::Weir::builder(server.url(""), &server.token).local()?;

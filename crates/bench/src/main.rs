@@ -5,11 +5,11 @@ mod commands;
 mod events;
 mod feed;
 mod fleet;
-mod local;
-mod pages;
 mod grpc;
 mod limitador;
+mod local;
 mod memory;
+mod pages;
 mod process;
 mod race;
 mod weir;
@@ -42,7 +42,7 @@ enum Part {
     Sustained,
 }
 
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 pub struct Setup {
     /// What to measure [default: everything, which takes about 40 minutes]
     parts: Vec<Part>,

@@ -68,7 +68,8 @@ async fn with_history(setup: &Setup, clients: usize) -> Result<Weir> {
 }
 
 async fn open(weir: &Weir, cookie: &str, path: &str) -> Result<reqwest::Response> {
-    let response = weir.http.get(weir.url(path)).header("cookie", cookie).header("accept-encoding", "identity").send().await?;
+    let response =
+        weir.http.get(weir.url(path)).header("cookie", cookie).header("accept-encoding", "identity").send().await?;
     ensure!(response.status() == 200 && !response.url().path().contains("sign-in"), "{path}: {}", response.status());
     Ok(response)
 }
@@ -85,7 +86,8 @@ pub async fn measure(setup: &Setup) -> Result<()> {
     println!("\nPages and reports over {DAYS} days, p95 of {LOADS} loads in ms\n");
     println!("| | {} clients | {} clients |\n|---|---:|---:|", sizes[0], sizes[1]);
     for path in PATHS {
-        let filled = path.replace("{start}", &day(DAYS)).replace("{yesterday}", &day(1)).replace("{month}", &day(31)[..7]);
+        let filled =
+            path.replace("{start}", &day(DAYS)).replace("{yesterday}", &day(1)).replace("{month}", &day(31)[..7]);
         print!("| `{path}` |");
         for (cookie, weir) in &servers {
             let mut times = Vec::new();
@@ -102,13 +104,17 @@ pub async fn measure(setup: &Setup) -> Result<()> {
 
     let (cookie, weir) = &servers[1];
     println!("\nScript and WASM as sent: {} kB", asset_bytes(weir, cookie).await? / 1000);
-    println!("From a call to the frame that shows it, slowest of ten: {} ms", slowest_frame(weir, cookie).await?.as_millis());
+    println!(
+        "From a call to the frame that shows it, slowest of ten: {} ms",
+        slowest_frame(weir, cookie).await?.as_millis()
+    );
     beside_checks(setup, weir, cookie, &format!("/v1/billing?format=csv&month={}", &day(31)[..7])).await
 }
 
 async fn asset_bytes(weir: &Weir, cookie: &str) -> Result<usize> {
     let page = open(weir, cookie, "/").await?.text().await?;
-    let folder = page.split_once("assets/").and_then(|(_, rest)| rest.split_once('/')).context("the page has no assets")?.0;
+    let folder =
+        page.split_once("assets/").and_then(|(_, rest)| rest.split_once('/')).context("the page has no assets")?.0;
     let mut bytes = 0;
     for name in ["weir.js", "weir_bg.wasm"] {
         let request = weir.http.get(weir.url(&format!("/assets/{folder}/{name}"))).header("accept-encoding", "gzip");

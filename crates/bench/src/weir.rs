@@ -70,7 +70,8 @@ impl Weir {
     /// Follows the set-up link, and returns the operator's cookie.
     pub async fn sign_in(&self) -> Result<String> {
         let said = std::fs::read_to_string(self.file("said"))?;
-        let token = said.split_once("token=").and_then(|(_, rest)| rest.split_whitespace().next()).context("no set-up link")?;
+        let token =
+            said.split_once("token=").and_then(|(_, rest)| rest.split_whitespace().next()).context("no set-up link")?;
         let setup = json!({"token": token, "name": "bench", "password": ADMIN_TOKEN});
         let request = self.http.post(self.url("/v1/setup")).header("sec-fetch-site", "same-origin");
         let response = request.json(&setup).send().await?.error_for_status()?;

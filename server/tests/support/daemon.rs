@@ -22,11 +22,14 @@ pub struct Daemon {
 
 impl Daemon {
     /// Runs `command` until it listens on `port`. `stop` is the signal that ends it, such as `TERM`.
+    /// A folder named in the command's `SCRATCH_FOLDER` is then removed.
     pub fn start(command: &Command, port: u16, stop: &str) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let script = format!(r#""$@" >&2 & echo $!; read -r _; kill -CONT $!; kill -{stop} $!; wait"#);
+        let script =
+            format!(r#""$@" >&2 & echo $!; read -r _; kill -CONT $!; kill -{stop} $!; wait; rm -rf "$SCRATCH_FOLDER""#);
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, "sh"]).arg(command.get_program()).args(command.get_args());
+        shell.env_remove("SCRATCH_FOLDER");
         shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         shell.current_dir(command.get_current_dir().unwrap_or(&std::env::temp_dir()));
         let mut shell =

@@ -15,19 +15,25 @@ pub struct Postgres {
     daemon: Option<Daemon>,
     pub port: u16,
     folder: TempDir,
+    /// A static is never dropped, so its daemon removes its folder.
+    is_static: bool,
 }
 
 impl Postgres {
     /// The server that tests share when they do it no harm.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::start);
+        static SHARED: LazyLock<Postgres> = LazyLock::new(|| Postgres::new(true));
         &SHARED
     }
 
     pub fn start() -> Self {
+        Self::new(false)
+    }
+
+    fn new(is_static: bool) -> Self {
         let folder = TempDir::with_prefix("weir-test-postgres-").unwrap();
         std::fs::set_permissions(folder.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
-        let mut server = Self { daemon: None, port: free_port(), folder };
+        let mut server = Self { daemon: None, port: free_port(), folder, is_static };
         let made = server
             .command("initdb")
             .args(["--no-sync", "-A", "trust", "-U", "weir", "-E", "UTF8", "--locale=C"])
@@ -46,6 +52,7 @@ impl Postgres {
     pub fn resume(&mut self) {
         let mut command = self.command("postgres");
         command.args(["-h", "127.0.0.1", "-k", "", "-F", "-N", "300", "-p", &self.port.to_string()]);
+        command.envs(self.is_static.then(|| ("SCRATCH_FOLDER", self.folder.path())));
         self.daemon = Some(Daemon::start(&command, self.port, "QUIT"));
     }
 

@@ -125,9 +125,7 @@ impl Control {
             let (Some(&low), Some(&high)) = (touched.first(), touched.last()) else { continue };
             let stored = pages::read(&mut *self.store.read().acquire().await?, low..high + 1).await?;
             for slot in touched {
-                let page = stored.iter().find(|(other, _)| *other == slot as i64);
-                let counters = page.map_or(Ok(Slot::default()), |(_, body)| pages::decode(body))?;
-                chunk.add(slot, counters, &std::mem::take(&mut frames[slot]), &mut names, now)?;
+                chunk.add(slot, stored.decode(slot)?, &std::mem::take(&mut frames[slot]), &mut names, now)?;
                 let is_full = chunk.history.len() >= CHUNK_ROWS || chunk.bytes >= CHUNK_BYTES;
                 if is_full {
                     let Some(writer) = self.write_chunk(&mut round, std::mem::take(&mut chunk), slot + 1).await? else {
@@ -208,11 +206,7 @@ impl Chunk {
         for frame in batch::frames(frames) {
             let mut record = frame.record()?;
             newest = newest.max(record.charge.time);
-            let applied = if record.is_charged() {
-                record.apply(counters.entry(record.client.clone()).or_default())
-            } else {
-                weir_engine::counters::Applied::nothing(&record.charge)
-            };
+            let applied = pages::apply(&mut counters, &record);
             if let Some(tier) = record.first_seen_in() {
                 self.new_clients.push(Entry::Client(record.client.clone(), Some(Client::in_tier(tier.clone()))));
             }

@@ -16,13 +16,8 @@ impl Control {
         let folded_slots = meta(&mut snapshot, "fold_slot").await?;
         let mut spend = recorded_spend(&mut snapshot, self.now()).await?;
 
-        let mut slots: Vec<Slot> = vec![Slot::default(); SLOTS];
-        for first in (0..SLOTS).step_by(SLOTS_PER_READ) {
-            for (slot, body) in pages::read(&mut snapshot, first..first + SLOTS_PER_READ).await? {
-                slots[slot as usize] = pages::decode(&body)?;
-            }
-        }
-        let mut first_sights = Vec::new();
+        // Sorted by slot first, so that replaying works in the processor's cache.
+        let mut unfolded = vec![Vec::new(); SLOTS];
         loop {
             let rows = read_after(&mut snapshot, &mut positions).await?;
             if rows.is_empty() {
@@ -32,15 +27,27 @@ impl Control {
                 // A fold that was cut short has already taken its batches into the slots that it reached.
                 let first_slot = if row.seq <= folding[&row.stream] { folded_slots } else { 0 };
                 for frame in batch::frames(&row.body).filter(|frame| frame.slot() as i64 >= first_slot) {
+                    unfolded[frame.slot()].extend_from_slice(frame.bytes);
+                }
+            }
+        }
+
+        let mut slots: Vec<Slot> = Vec::with_capacity(SLOTS);
+        let mut first_sights = Vec::new();
+        for first in (0..SLOTS).step_by(SLOTS_PER_READ) {
+            let stored = pages::read(&mut snapshot, first..first + SLOTS_PER_READ).await?;
+            for (index, frames) in unfolded.iter_mut().enumerate().skip(first).take(SLOTS_PER_READ) {
+                let mut slot = stored.decode(index)?;
+                for frame in batch::frames(&std::mem::take(frames)) {
                     let record = frame.record()?;
                     if record.is_charged() {
-                        let applied = record.apply(slots[frame.slot()].entry(record.client.clone()).or_default());
-                        spend.add(&record, applied.at);
+                        spend.add(&record, pages::apply(&mut slot, &record).at);
                     }
                     if let Some(tier) = record.first_seen_in() {
                         first_sights.push((record.client.clone(), tier.clone()));
                     }
                 }
+                slots.push(slot);
             }
         }
         snapshot.rollback().await?;
