@@ -59,7 +59,7 @@ impl Control {
     pub async fn own_status(&self, who: &Who) -> Result<Status> {
         let named = who.named();
         named.validate()?;
-        self.know_key(named).await;
+        self.know_keys([named].into_iter()).await;
         let client =
             self.ledger.identify(&self.policy(), named, self.now()).map(|caller| caller.client).unwrap_or_default();
         let counters = self.counters(&client).await;
@@ -73,13 +73,13 @@ impl Control {
     /// Queues what was decided, all in one batch.
     fn record(&self, outcomes: &[Outcome]) -> Result<Commit> {
         let records = || outcomes.iter().map(|outcome| &outcome.record);
-        if records().any(|record| record.first_seen_in().is_some()) {
+        let must_record = outcomes.iter().any(|outcome| outcome.must_record);
+        let queued = self.queue.push(records().filter(|record| record.is_worth_keeping()), must_record);
+        if queued.is_ok() && records().any(|record| record.first_seen_in().is_some()) {
             let mut policy = self.policy.write();
             records().for_each(|record| policy.meet_in(record));
         }
-
-        let must_record = outcomes.iter().any(|outcome| outcome.must_record);
-        match self.queue.push(records().filter(|record| record.is_worth_keeping()), must_record) {
+        match queued {
             // A refusal waits for nothing.
             _ if !records().any(Record::is_charged) => Ok(Commit::Known(!self.queue.is_down())),
             // Having waited out one store, it does not wait for the other.
@@ -110,17 +110,17 @@ impl Control {
         shared.unwrap_or_else(|| self.ledger.read(client, Counters::clone))
     }
 
-    /// Makes sure that a key is not taken for unknown only because another node has just made it.
-    pub(crate) async fn know_key(&self, named: Named<'_>) {
-        if self.fleet.is_some() && self.policy().identify(named, self.now()).is_err_and(|bad| bad.owner.is_none()) {
-            self.look_for_new_keys().await;
-        }
+    /// Makes sure that no key is taken for unknown only because another node has just made it. Says if it could.
+    pub(crate) async fn know_keys(&self, mut callers: impl Iterator<Item = Named<'_>>) -> bool {
+        let is_unknown = |named: Named| {
+            named.key.is_some() && self.policy().identify(named, self.now()).is_err_and(|bad| bad.owner.is_none())
+        };
+        self.fleet.is_none() || !callers.any(is_unknown) || self.look_for_new_keys().await
     }
 
-    pub(crate) async fn look_for_new_keys(&self) {
-        if self.fleet.is_some() && !self.queue.is_down() {
-            let _ = tokio::time::timeout(self.store_timeout / 2, self.sync_policy()).await;
-        }
+    pub(crate) async fn look_for_new_keys(&self) -> bool {
+        let sync = tokio::time::timeout(self.store_timeout / 2, self.sync_policy());
+        self.fleet.is_none() || (!self.queue.is_down() && matches!(sync.await, Ok(Ok(()))))
     }
 }
 

@@ -14,7 +14,7 @@ use weir_engine::{Ledger, Policy, Text, Time};
 
 use crate::events::{Intake, write_events};
 use crate::fleet::Fleet;
-use crate::journal::{Folder, Follower, Queue, write_checks};
+use crate::journal::{Folder, Follower, Queue, SOLE, write_checks};
 use crate::live::Live;
 use crate::operators::Hasher;
 use crate::secrets::random_id;
@@ -93,6 +93,7 @@ impl Control {
             Some(url) => Some(Fleet::connect(url, &store).await?),
             None => None,
         };
+        let stream = if store.is_sqlite() { SOLE } else { random_id() };
         let (intake, events) = Intake::new();
         let control = Self(Arc::new(State {
             store_timeout: config.store_timeout.unwrap_or(if store.is_sqlite() {
@@ -111,7 +112,7 @@ impl Control {
             fleet,
             live: Live::default(),
             stirred: broadcast::Sender::new(1024),
-            stream: random_id(),
+            stream,
             queue: Queue::default(),
             intake,
             follower: Follower::default(),
@@ -146,7 +147,7 @@ impl Control {
         self.announce_overrides().await?;
         self.load_uplift_key().await?;
         let mut writer = self.store.write().await?;
-        let join = sqlx::query("INSERT INTO streams (id, seen) VALUES ($1, $2)");
+        let join = sqlx::query("INSERT INTO streams (id, seen) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         join.bind(self.stream).bind(self.now().0).execute(&mut *writer).await?;
         writer.commit().await?;
         self.recover().await?;

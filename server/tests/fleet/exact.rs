@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{acme, allowed_across, limit_acme, three_nodes};
-use crate::support::{Backend, Process, Stores, Weir, eventually};
+use crate::support::{Backend, Flow, Process, Redis, Relay, Stores, Weir, eventually};
 
 #[tokio::test]
 async fn three_nodes_admit_exactly_the_limit_of_each_window() {
@@ -134,4 +134,30 @@ async fn a_node_killed_in_mid_request_loses_and_doubles_nothing() {
     // A call that was charged but never answered stays charged: the limit errs on the safe side.
     let admitted = allowed.get() + allowed_across(&others, 208, &acme()).await;
     assert!((392..=400).contains(&admitted), "{admitted} were admitted");
+}
+
+#[tokio::test]
+async fn a_node_far_from_redis_still_gets_its_turn_at_a_hot_client() {
+    let stores = Stores::new(Backend::Fleet).await;
+    let relay = Relay::to(Redis::shared().port).await;
+    let far = Stores { redis_url: Some(format!("redis://127.0.0.1:{}", relay.port)), ..stores.clone() };
+    let (near, far) = (Weir::with(stores, |_| {}).await, Weir::with(far, |_| {}).await);
+    near.limit_client("acme", json!([{"name": "day", "meter": "calls", "window": "day", "max": 1_000_000}])).await;
+    far.control.sync_policy().await.unwrap();
+    relay.set(Flow::Slow);
+    let (is_done, nearby) = (Cell::new(false), Cell::new(0));
+    let hammer = async |_| {
+        while !is_done.get() {
+            near.check(acme()).await;
+            nearby.update(|count| count + 1);
+        }
+    };
+    let distant = async {
+        for _ in 0..5 {
+            assert_eq!(far.check(acme()).await["allowed"], true);
+        }
+        is_done.set(true);
+    };
+    tokio::join!(join_all((0..4).map(hammer)), distant);
+    assert_eq!(near.limit(acme(), "day").await["used"], nearby.get() + 5);
 }

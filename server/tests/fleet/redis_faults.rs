@@ -65,7 +65,7 @@ async fn a_failover_to_a_stale_replica_forgives_nothing() {
     let link = Relay::to(primary.port).await;
     let replica = Redis::start(free_port(), &["--replicaof", "127.0.0.1", &link.port.to_string()]);
     let nodes = three_nodes(&on_redis(format!("{},{}", replica.url(), primary.url())).await, expecting_outages).await;
-    nodes[0].post("/v1/status", acme()).await.ok();
+    nodes[0].check(json!({"client": "acme", "units": 0})).await;
     eventually("the replica has the client's first state", async || {
         (replica.run(&["DBSIZE"]).trim() == "1").then_some(())
     })

@@ -71,20 +71,15 @@ async fn an_event_settles_its_hold(weir: Weir) {
 }
 
 async fn a_failed_write_leaves_no_charge_and_no_id(weir: Weir) {
-    let rename = async |sql: &'static str| {
-        let mut writer = weir.control.store().write().await.unwrap();
-        sqlx::raw_sql(sql).execute(&mut *writer).await.unwrap();
-        writer.commit().await.unwrap();
-    };
     let event = json!({"id": "1", "client": "acme", "usd": 1});
-    rename("ALTER TABLE journal RENAME TO broken").await;
+    weir.run_sql("ALTER TABLE journal RENAME TO broken").await;
     assert_eq!(weir.post("/v1/events", event.clone()).await.status, 503);
     assert_eq!(weir.post("/v1/check", json!({"client": "acme", "hold": {"usd": 1}})).await.status, 503);
     let anonymous = weir.check(json!({"ip": "203.0.113.7"})).await;
     assert_eq!((&anonymous["allowed"], &anonymous["degraded"]), (&json!(true), &json!(true)));
     eventually("the node knows", async || (weir.get("/readyz").await.status == 503).then_some(())).await;
 
-    rename("ALTER TABLE broken RENAME TO journal").await;
+    weir.run_sql("ALTER TABLE broken RENAME TO journal").await;
     eventually("the store is back", async || (weir.get("/readyz").await.status == 200).then_some(())).await;
     assert_eq!(weir.report(event.clone()).await["accepted"], 1);
     assert_eq!(weir.report(event).await["duplicates"], 1);

@@ -72,8 +72,11 @@ async fn old_history_is_thinned_but_keeps_its_totals(weir: Weir) {
 }
 
 async fn huge_amounts_break_nothing(weir: Weir) {
-    let event = |id: usize| json!({"id": id.to_string(), "client": format!("c{}", id % 3), "usd": 1_000_000});
+    let event = |id: usize| json!({"id": id.to_string(), "ip": format!("203.0.113.{}", id % 3), "usd": 1_000_000});
     assert_eq!(weir.report((0..10_000).map(event).collect()).await["accepted"], 10_000);
     assert_eq!(weir.get("/v1/usage?group_by=client").await.ok()["total"]["usd"], "10000000000");
     assert_eq!(weir.report(json!({"id": "x", "client": "c0", "usd": 1_000_001})).await["accepted"], 0);
+    weir.at("2027-03-20T00:00:00Z");
+    weir.control.prune().await.unwrap();
+    assert_eq!(column(&weir.get("/v1/usage?from=2027-03-09&group_by=client").await.ok(), "client"), [json!("ip:*")]);
 }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{Backend, Process, Stores, Weir};
+use crate::support::{Backend, Process, Stores, Weir, eventually};
 
 on_every_backend!(
     counts_are_the_same_folded_or_not,
@@ -108,4 +108,32 @@ async fn overrides_are_enforced_and_audited_but_not_stored() {
     assert!(
         !refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("WEIR_LIMIT__ANONYMOUS__SECOND")
     );
+}
+
+#[tokio::test]
+async fn a_node_whose_stream_was_cleared_away_goes_on_recording() {
+    let weir = Weir::on(Backend::Fleet).await;
+    weir.run_sql("DELETE FROM streams WHERE id <> 0").await;
+    let check = async || (weir.post("/v1/check", json!({"client": "acme"})).await.status == 200).then_some(());
+    eventually("a call is allowed", check).await;
+    assert_eq!(weir.get("/v1/usage").await.ok()["total"]["calls"], 1);
+    assert_eq!(weir.restart().await.get("/v1/clients/acme").await.status, 200);
+}
+
+#[tokio::test]
+async fn calls_that_gave_up_waiting_for_the_writer_are_not_charged() {
+    let impatient = |config: &mut weir_control::Config| config.store_timeout = Some(std::time::Duration::from_secs(1));
+    let weir = Weir::with(Stores::new(Backend::Sqlite).await, impatient).await;
+    let hog = weir.control.store().write().await.unwrap();
+    assert_eq!(weir.post("/v1/check", json!({"client": "acme", "hold": {"usd": 1}})).await.status, 503);
+    drop(hog);
+    eventually("the store is back", async || (weir.get("/readyz").await.status == 200).then_some(())).await;
+
+    let weir = weir.restart().await;
+    assert_eq!(weir.limit(json!({"client": "acme"}), "budget").await["held"], "0");
+    assert_eq!(weir.get("/v1/usage").await.ok()["total"]["calls"], 0);
+    assert_eq!(weir.get("/v1/clients/acme").await.status, 200);
+    let streams: i64 =
+        sqlx::query_scalar("SELECT COUNT(*) FROM streams").fetch_one(weir.control.store().read()).await.unwrap();
+    assert_eq!(streams, 2, "restarts must not pile streams up");
 }

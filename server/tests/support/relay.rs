@@ -10,6 +10,8 @@ use tokio_util::task::AbortOnDropHandle;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
     Open,
+    /// As across a distance.
+    Slow,
     /// Connections are accepted and bytes are held, until it opens again.
     Held,
     /// Requests arrive, but their answers are lost and their connections closed.
@@ -59,6 +61,9 @@ async fn pass(
         let now = *flow.wait_for(|flow| *flow != Flow::Held && !(is_old && *flow == Flow::Moved)).await.ok()?;
         if is_answer && now == Flow::AnswersLost {
             return None;
+        }
+        if now == Flow::Slow {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         }
         to.write_all(&buffer[..length]).await.ok()?;
     }

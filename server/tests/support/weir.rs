@@ -64,6 +64,13 @@ impl Weir {
         self.clock.set(time.parse().unwrap());
     }
 
+    /// Reaches behind the service, to damage its store.
+    pub async fn run_sql(&self, sql: &'static str) {
+        let mut writer = self.control.store().write().await.unwrap();
+        sqlx::raw_sql(sql).execute(&mut *writer).await.unwrap();
+        writer.commit().await.unwrap();
+    }
+
     pub async fn stop(self) -> Stores {
         self.control.begin_stopping();
         self.server.await.unwrap();

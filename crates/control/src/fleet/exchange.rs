@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use weir_engine::policy::ADDRESS_PREFIX;
 use weir_engine::{Caller, Check, Counters, Mode, Outcome, Text, decide, refuse_key};
 
-use super::link::{STAMP_BYTES, Swap};
+use super::link::{STAMP_BYTES, Stamp, Swap};
 use super::{Fleet, Job};
 use crate::secrets::random_id;
 use crate::{Control, Error, Result};
@@ -17,6 +17,13 @@ use crate::{Control, Error, Result};
 const RETRY: Duration = Duration::from_millis(100);
 /// The most clients in one pipeline, so that a large batch of events cannot hold checks up for long.
 const MAX_CLIENTS: usize = 512;
+
+const LOSSES_BEFORE_CLAIM: u32 = 2;
+const CLAIM_LASTS: Duration = Duration::from_millis(50);
+/// The last byte of a claim's stamp, and of no other.
+const CLAIMED: u8 = 255;
+/// After this long with no call, none is still on its way to the record.
+const SETTLED_MS: i64 = 30_000;
 
 /// A client's state in Redis, after its stamp.
 #[derive(Serialize, Deserialize)]
@@ -31,12 +38,29 @@ struct Work {
     client: Text,
     jobs: Vec<Job>,
     since: Instant,
+    losses: u32,
+    /// Another node's claim that it is giving way to, and since when.
+    yielding: Option<(Stamp, Instant)>,
+}
+
+impl Work {
+    /// A node that keeps losing a hot client claims it, and the others give it one turn. A claim is only
+    /// a courtesy: the compare-and-set alone keeps the count exact.
+    fn gives_way(&mut self, stored: &[u8], own_claim: Stamp) -> bool {
+        let Some(claim) =
+            stored.first_chunk().filter(|stamp| stamp[STAMP_BYTES - 1] == CLAIMED && **stamp != own_claim)
+        else {
+            return false;
+        };
+        self.yielding = self.yielding.filter(|(seen, _)| seen == claim).or(Some((*claim, Instant::now())));
+        self.yielding.is_some_and(|(_, since)| since.elapsed() < CLAIM_LASTS)
+    }
 }
 
 /// Runs until the service closes.
 pub async fn exchange(control: Control) {
     let Some(fleet) = &control.fleet else { return };
-    let mut node = Node { control: &control, fleet, stamp: (random_id() as u64) << 16, local: HashMap::new() };
+    let mut node = Node { control: &control, fleet, stamp: (random_id() as u64) << 15, local: HashMap::new() };
     control.closed.run_until_cancelled(node.run()).await;
 }
 
@@ -75,7 +99,7 @@ impl Node<'_> {
         let since = Instant::now();
         for (client, job) in std::mem::take(&mut *self.fleet.jobs.lock()) {
             let place = *places.entry(client).or_insert_with_key(|client| {
-                waiting.push(Work { client: client.clone(), jobs: Vec::new(), since });
+                waiting.push(Work { client: client.clone(), jobs: Vec::new(), since, losses: 0, yielding: None });
                 waiting.len() - 1
             });
             waiting[place].jobs.push(job);
@@ -85,8 +109,16 @@ impl Node<'_> {
     /// Leaves in `works` those that another node got to first.
     async fn round(&mut self, works: &mut Vec<Work>) -> Result<()> {
         let failed = |cause: redis::RedisError| Error::Internal(cause.to_string());
+        self.stamp += 1;
+        let claim = (self.stamp | u64::from(CLAIMED) << 56).to_le_bytes();
+        let asked: Vec<_> = works
+            .iter()
+            .map(|work| (work.client.as_str(), (work.losses >= LOSSES_BEFORE_CLAIM).then_some(claim)))
+            .collect();
+        let stored = self.fleet.link.read(&asked).await.map_err(failed)?;
+        let gives_way: Vec<bool> =
+            works.iter_mut().zip(&stored).map(|(work, stored)| work.gives_way(stored, claim)).collect();
         let clients: Vec<&str> = works.iter().map(|work| work.client.as_str()).collect();
-        let stored = self.fleet.link.read(&clients).await.map_err(failed)?;
         let mut states: Vec<_> =
             clients.iter().zip(&stored).map(|(client, stored)| self.bring_up_to_date(client, stored)).collect();
         let mut is_mirror_current = true;
@@ -97,17 +129,21 @@ impl Node<'_> {
         }
 
         let mut results = Vec::with_capacity(works.len());
-        for (work, state) in works.iter().zip(&mut states) {
+        for ((work, state), gives_way) in works.iter().zip(&mut states).zip(&gives_way) {
             let is_sound = state.is_some() || is_mirror_current;
-            let (mut shared, is_new) = state.take().unwrap_or_else(|| (self.mirrored(&work.client), is_sound));
+            // Only looking at a client that has no state leaves none behind.
+            let is_checked = work.jobs.iter().any(|job| matches!(job, Job::Check(..)));
+            let (mut shared, is_new) =
+                state.take().unwrap_or_else(|| (self.mirrored(&work.client), is_sound && is_checked));
             let seen = shared.counters.last_seen();
             let outcomes = self.work_on(work, &mut shared.counters, is_sound);
             let is_changed = is_new
+                || is_sound && work.losses >= LOSSES_BEFORE_CLAIM
                 || outcomes.iter().flatten().any(|outcome| outcome.record.is_charged())
                 || is_sound && work.jobs.iter().any(|job| matches!(job, Job::Refund(_)))
                 || is_sound && shared.counters.last_seen() < seen;
-            let bytes = is_changed.then(|| {
-                self.stamp = self.stamp.wrapping_add(1);
+            let bytes = (is_changed && !gives_way).then(|| {
+                self.stamp += 1;
                 postcard::to_extend(&shared, self.stamp.to_le_bytes().to_vec()).expect("counters always encode")
             });
             results.push((bytes, outcomes, shared.counters));
@@ -119,12 +155,19 @@ impl Node<'_> {
             })
             .collect();
         let mut written = self.fleet.link.swap(&swaps).await.map_err(failed)?.into_iter();
-        for (work, (bytes, outcomes, counters)) in std::mem::take(works).into_iter().zip(results) {
-            if bytes.is_none() || written.next() == Some(true) {
+        for ((mut work, (bytes, outcomes, counters)), gives_way) in
+            std::mem::take(works).into_iter().zip(results).zip(gives_way)
+        {
+            if !gives_way && (bytes.is_none() || written.next() == Some(true)) {
                 self.answer(work, outcomes, &counters);
-            } else if work.since.elapsed() < self.control.store_timeout {
-                works.push(work);
+                continue;
             }
+            work.losses += u32::from(!gives_way);
+            if work.since.elapsed() >= self.control.store_timeout {
+                work.jobs.retain(|job| matches!(job, Job::Refund(_)));
+                work.since = Instant::now();
+            }
+            works.extend(Some(work).filter(|work| !work.jobs.is_empty()));
         }
         Ok(())
     }
@@ -138,8 +181,11 @@ impl Node<'_> {
         let lacked_events = events.apply_after(shared.events, client, &mut shared.counters);
         shared.events = shared.events.max(events.newest);
         // It is behind the record after a failover, or after calls were decided without it.
-        let is_behind = self.control.ledger.read(client, |mirror| shared.counters.is_behind(mirror));
-        (!is_behind).then_some((shared, lacked_events))
+        // It stays ahead by calls that were charged and never recorded, which would hide a later loss.
+        let is_settled = self.control.now() - shared.counters.last_seen() > SETTLED_MS && !self.control.queue.is_down();
+        let differs =
+            |mirror: &Counters| shared.counters.is_behind(mirror) || is_settled && mirror.is_behind(&shared.counters);
+        (!self.control.ledger.read(client, differs)).then_some((shared, lacked_events))
     }
 
     fn mirrored(&self, client: &str) -> Shared {

@@ -7,18 +7,26 @@ use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::{Client, ErrorKind, Pipeline, RedisResult, ServerErrorKind};
+use weir_engine::policy::ADDRESS_PREFIX;
 
 use crate::{Error, Result};
 
 /// A state begins with a stamp of this length, which is new at every write.
 pub const STAMP_BYTES: usize = 8;
+pub type Stamp = [u8; STAMP_BYTES];
 /// A state that expires is rebuilt from the record, so this only bounds Redis's memory.
 const KEEP_SECONDS: u64 = 3600;
+const KEEP_ADDRESS_SECONDS: u64 = 300;
 const CONNECT_WAIT: Duration = Duration::from_secs(2);
 
 /// Sent whole each time: the server caches it by its hash, and a flushed cache then breaks nothing.
 const SWAP: &str = "if redis.call('GETRANGE',KEYS[1],0,7)~=ARGV[1] then return 0 end \
                     redis.call('SET',KEYS[1],ARGV[2],'EX',ARGV[3]) return 1";
+
+/// Reads a state, first stamping it as claimed unless it already is: its last stamp byte is then 255.
+const CLAIM: &str = "local last=redis.call('GETRANGE',KEYS[1],7,7) \
+                     if last~='' and last:byte()~=255 then redis.call('SETRANGE',KEYS[1],0,ARGV[1]) end \
+                     return redis.call('GET',KEYS[1])";
 
 #[derive(Clone)]
 enum Connection {
@@ -88,11 +96,14 @@ impl Link {
         Ok(Connection::Single(single))
     }
 
-    /// Each client's state; empty where there is none.
-    pub async fn read(&self, clients: &[&str]) -> RedisResult<Vec<Vec<u8>>> {
-        let get = |client: &&str| {
-            let mut command = redis::cmd("GET");
-            command.arg(self.key(client));
+    /// Each client's state; empty where there is none. It is claimed with the stamp, if one is given.
+    pub async fn read(&self, clients: &[(&str, Option<Stamp>)]) -> RedisResult<Vec<Vec<u8>>> {
+        let get = |(client, claim): &(&str, Option<Stamp>)| {
+            let mut command = redis::Cmd::new();
+            match claim {
+                Some(claim) => command.arg("EVAL").arg(CLAIM).arg(1).arg(self.key(client)).arg(&claim[..]),
+                None => command.arg("GET").arg(self.key(client)),
+            };
             command
         };
         let states: Vec<Option<Vec<u8>>> = self.run(clients.iter().map(get)).await?;
@@ -103,7 +114,8 @@ impl Link {
     pub async fn swap(&self, swaps: &[Swap<'_>]) -> RedisResult<Vec<bool>> {
         let eval = |swap: &Swap| {
             let mut command = redis::cmd("EVAL");
-            command.arg(SWAP).arg(1).arg(self.key(swap.client)).arg(swap.stamp).arg(swap.state).arg(KEEP_SECONDS);
+            command.arg(SWAP).arg(1).arg(self.key(swap.client)).arg(swap.stamp).arg(swap.state);
+            command.arg(if swap.client.starts_with(ADDRESS_PREFIX) { KEEP_ADDRESS_SECONDS } else { KEEP_SECONDS });
             command
         };
         self.run(swaps.iter().map(eval)).await

@@ -56,9 +56,8 @@ impl Fleet {
 
     /// Decides valid checks against the shared counters, and charges them there.
     pub async fn decide(&self, control: &Control, checks: &[Check], mode: Mode) -> Result<Vec<Outcome>> {
-        for check in checks.iter().filter(|check| check.key.is_some()) {
-            control.know_key(check.named()).await;
-        }
+        let named: Vec<_> = checks.iter().map(Check::named).collect();
+        let knows_keys = control.know_keys(named.into_iter()).await;
         let mut replies = Vec::with_capacity(checks.len());
         let mut jobs = Vec::with_capacity(checks.len());
         {
@@ -68,7 +67,11 @@ impl Fleet {
                 replies.push(outcome);
                 match control.ledger.identify(&policy, check.named(), now) {
                     Ok(caller) => jobs.push((caller.client, Job::Check(check.clone(), mode, reply))),
-                    Err(bad) => drop(reply.send(weir_engine::refuse_key(&policy, &bad, check, now, mode))),
+                    Err(bad) => {
+                        let mut outcome = weir_engine::refuse_key(&policy, &bad, check, now, mode);
+                        outcome.decision.degraded = !knows_keys;
+                        drop(reply.send(outcome));
+                    }
                 }
             }
         }

@@ -5,7 +5,8 @@ use weir_engine::event::{ID_MEMORY_MS, MAX_AGE_MS};
 use weir_engine::ledger::{SLOTS, slot_of};
 use weir_engine::values::DAY_MS;
 
-use super::roll_up::{INSERT, ON_CONFLICT};
+use super::query::BILLION;
+use super::roll_up::{INSERT, MAX_FIGURE, ON_CONFLICT};
 use super::{ALL_ADDRESSES, Series, TOTALS};
 use crate::store::{built, bump, meta};
 use crate::{Control, Result};
@@ -63,7 +64,9 @@ impl Control {
             format!(
                 "UPDATE meta SET value = value WHERE name = 'anonymous_merged_until';
                  {INSERT} SELECT series, start, {slot}, '{ALL_ADDRESSES}', 0, tool, model, label,
-                     SUM(calls), SUM(refused), SUM(tokens), SUM(usd)
+                     SUM(calls), SUM(refused), SUM(tokens),
+                     CASE WHEN SUM(usd / {BILLION}) >= {MAX_FIGURE} / {BILLION} THEN {MAX_FIGURE}
+                         ELSE SUM(usd / {BILLION}) * {BILLION} + SUM(usd % {BILLION}) END
                  FROM usage WHERE {rows} GROUP BY series, start, tool, model, label {on_conflict};
                  DELETE FROM usage WHERE {rows}"
             )

@@ -13,7 +13,7 @@ use super::{Figures, Series, TOTALS};
 use crate::store::built;
 use crate::{Actor, Control, Need, Result};
 
-const BILLION: u64 = 1_000_000_000;
+pub const BILLION: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -211,8 +211,7 @@ pub async fn recorded_spend(connection: &mut AnyConnection, now: Time) -> Result
     {
         spend.add_to_day(day.time, day.figures.usd);
     }
-    // No lift lasts longer than 90 days.
-    let lifts = Query::new(Series::Lifted, now - 100 * DAY_MS, Time::MAX).grouped([Dimension::Label]);
+    let lifts = Query::new(Series::Lifted, Time(0), Time::MAX).grouped([Dimension::Label]);
     for line in lifts.run(connection).await? {
         line.label.parse().into_iter().for_each(|lift| spend.add_to_lift(lift, line.figures.usd));
     }

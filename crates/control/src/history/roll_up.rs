@@ -14,7 +14,7 @@ use crate::Result;
 use crate::store::Writer;
 
 /// Stored figures stop here, so that adding to them never overflows.
-const MAX_FIGURE: u64 = 4_000_000_000_000_000_000;
+pub const MAX_FIGURE: u64 = 4_000_000_000_000_000_000;
 
 pub const INSERT: &str =
     "INSERT INTO usage (series, start, slot, client, key_id, tool, model, label, calls, refused, tokens, usd)";
@@ -80,7 +80,8 @@ impl RollUp {
                     note(Series::Unpriced, Text::default(), Figures { calls: 1, refused: 0, ..figures });
                 }
             }
-            Kind::Allowed | Kind::Free | Kind::Adjustment => {}
+            Kind::Free => figures = Figures::default(),
+            Kind::Allowed | Kind::Adjustment => {}
         }
         for (limit, meter, excess) in &applied.overage {
             let of = |wanted| if *meter == wanted { *excess } else { 0 };

@@ -17,10 +17,12 @@ pub use follow::Follower;
 pub use writer::{Queue, Ticket, write_checks};
 
 use crate::Result;
-use crate::store::built;
+use crate::store::{built, patiently};
 
 /// The stream that every node's events go to, in one order.
 pub const EVENTS: i64 = 0;
+/// The stream of a SQLite database's one server. On PostgreSQL each process has a new one.
+pub const SOLE: i64 = 1;
 /// How many batches are read at once.
 const READ_ROWS: usize = 128;
 
@@ -49,7 +51,7 @@ async fn read_after(connection: &mut AnyConnection, positions: &mut Positions) -
     let sql = format!("SELECT stream, seq, body FROM journal WHERE id IN ({ranges}) ORDER BY id LIMIT {READ_ROWS}");
     let query =
         positions.iter().fold(sqlx::query_as(built(sql)), |query, (stream, seq)| query.bind(*stream).bind(*seq));
-    let rows: Vec<(i64, i64, Vec<u8>)> = query.fetch_all(connection).await?;
+    let rows: Vec<(i64, i64, Vec<u8>)> = patiently(query.fetch_all(connection)).await?;
     positions.extend(rows.iter().map(|(stream, seq, _)| (*stream, *seq)));
     Ok(rows.into_iter().map(|(stream, seq, body)| Row { stream, seq, body }).collect())
 }
@@ -57,11 +59,11 @@ async fn read_after(connection: &mut AnyConnection, positions: &mut Positions) -
 /// How far each stream is folded, and how far the fold in progress will take it.
 async fn fold_marks(connection: &mut AnyConnection) -> Result<(Positions, Positions)> {
     let rows: Vec<(i64, i64, i64)> =
-        sqlx::query_as("SELECT id, folded, folding FROM streams").fetch_all(connection).await?;
+        patiently(sqlx::query_as("SELECT id, folded, folding FROM streams").fetch_all(connection)).await?;
     Ok(rows.into_iter().map(|(stream, folded, folding)| ((stream, folded), (stream, folding))).unzip())
 }
 
-/// Says whether the batch was written; it is not if the stream already has one with this number.
+/// Says whether the batch was written; it is not if its stream is gone, or already has this number.
 pub async fn append(
     connection: &mut AnyConnection,
     stream: i64,
@@ -69,6 +71,7 @@ pub async fn append(
     at: weir_engine::Time,
     body: &[u8],
 ) -> Result<bool> {
-    let sql = "INSERT INTO journal (stream, seq, at, body) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+    let sql = "INSERT INTO journal (stream, seq, at, body) SELECT id, $2, $3, $4 FROM streams WHERE id = $1
+               ON CONFLICT DO NOTHING";
     Ok(sqlx::query(sql).bind(stream).bind(seq).bind(at.0).bind(body).execute(connection).await?.rows_affected() == 1)
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::{sleep, timeout};
 use weir_engine::Record;
+use weir_engine::record::Kind;
 
 use super::{append, batch};
 use crate::{Control, Error, Result};
@@ -103,14 +104,18 @@ impl Queue {
 
 fn take_awaited(body: &mut Vec<u8>) -> Vec<Record> {
     let (awaited, kept): (Vec<_>, Vec<_>) = batch::frames(body).partition(|frame| frame.is_awaited());
-    let awaited = awaited.into_iter().filter_map(|frame| frame.record().ok()).collect();
+    let awaited: Vec<Record> = awaited.into_iter().filter_map(|frame| frame.record().ok()).collect();
     *body = kept.into_iter().flat_map(|frame| frame.bytes).copied().collect();
+    // This node has met these clients, and will not say so again.
+    for record in awaited.iter().filter(|record| record.first_seen_in().is_some()) {
+        batch::push(body, &Record { kind: Kind::Free, ..record.clone() }, false);
+    }
     awaited
 }
 
 /// Runs until the service stops and the queue is empty.
 pub async fn write_checks(control: Control) {
-    let mut seq = 0;
+    let mut seq = control.follower.positions.lock().get(&control.stream).copied().unwrap_or(0);
     loop {
         let is_last = tokio::select! {
             biased;
@@ -143,7 +148,13 @@ impl Control {
             self.queue.go_down().iter().for_each(|record| self.refund(record));
         };
         let written = {
-            let mut write = std::pin::pin!(self.append_own(seq, &body));
+            let mut write = std::pin::pin!(async {
+                let mut writer = self.store.checks.take().await?;
+                // Callers who were told 503 while the connection was awaited must not be charged after all.
+                let is_written =
+                    !ticket.initialized() && append(&mut writer, self.stream, seq, self.now(), &body).await?;
+                if is_written { Ok(()) } else { Err(Error::STORE_DOWN) }
+            });
             match timeout(self.store_timeout, &mut write).await {
                 Ok(written) => written,
                 Err(_) => {
@@ -154,7 +165,7 @@ impl Control {
             }
         };
         let body = match written {
-            Ok(_) => Some(body),
+            Ok(()) => Some(body),
             Err(cause) => {
                 tracing::error!(%cause, "cannot write to the store; deciding from memory until it is back");
                 fail();
@@ -190,10 +201,6 @@ impl Control {
             }
             self.closed.run_until_cancelled(sleep(RETRY)).await?;
         }
-    }
-
-    async fn append_own(&self, seq: i64, body: &[u8]) -> Result<bool> {
-        append(&mut *self.store.checks.take().await?, self.stream, seq, self.now(), body).await
     }
 
     /// Writes `body` as batch `seq`, and says whether another one was there first.

@@ -12,7 +12,7 @@ use weir_engine::policy::{Entry, Override, Tier};
 pub use change::{Diff, Done, Intent, Written, version_of};
 
 use crate::audit::Act;
-use crate::store::{Writer, bump};
+use crate::store::{Writer, bump, patiently};
 use crate::{Actor, Control, Error, Result};
 
 const LOAD_ROWS: i64 = 5000;
@@ -28,7 +28,7 @@ pub(crate) async fn changes_after(connection: &mut AnyConnection, revision: i64,
     let sql =
         "SELECT revision, kind, id, COALESCE(body, '') FROM policy WHERE revision > $1 ORDER BY revision LIMIT $2";
     let rows: Vec<(i64, String, String, String)> =
-        sqlx::query_as(sql).bind(revision).bind(limit).fetch_all(connection).await?;
+        patiently(sqlx::query_as(sql).bind(revision).bind(limit).fetch_all(connection)).await?;
     let parse = |(revision, kind, id, body): (i64, String, String, String)| {
         Ok(Revision { revision, entry: parse_entry(&kind, &id, &body)? })
     };

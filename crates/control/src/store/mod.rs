@@ -22,6 +22,7 @@ use crate::{Error, Result};
 use target::Target;
 
 const READERS: u32 = 8;
+const READ_PATIENCE: Duration = Duration::from_secs(30);
 const READER_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Store {
@@ -143,4 +144,9 @@ pub(crate) async fn meta(connection: &mut AnyConnection, name: &str) -> Result<i
 /// SQL that was put together from constants and numbers, never from users' text.
 pub(crate) fn built(sql: String) -> AssertSqlSafe<String> {
     AssertSqlSafe(sql)
+}
+
+/// Gives up on a short read whose answer never comes, so that the job that needs it can start again.
+pub(crate) async fn patiently<T>(read: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    Ok(tokio::time::timeout(READ_PATIENCE, read).await.map_err(|_| Error::STORE_DOWN)??)
 }

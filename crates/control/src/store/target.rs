@@ -88,7 +88,11 @@ impl Target {
                  PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 16000"
             }
             (true, false) => "PRAGMA temp_store = MEMORY",
-            (false, true) => "SET client_min_messages = warning; SET synchronous_commit = off",
+            // Keepalives free the lock of a node whose machine has vanished, in about 20 s.
+            (false, true) => {
+                "SET client_min_messages = warning; SET synchronous_commit = off; SET tcp_keepalives_idle = 10;
+                 SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 20000"
+            }
             // A node that vanishes in mid-transaction must not hold its locks against the others.
             (false, false) => "SET idle_in_transaction_session_timeout = '30s'; SET jit = off",
         }
