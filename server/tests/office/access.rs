@@ -103,7 +103,8 @@ fn the_table_lists_every_route() {
         .collect();
     let listed: BTreeSet<(String, String)> =
         rows(ROUTES).iter().map(|row| (row.method.into(), row.path.into())).collect();
-    assert_eq!(Vec::from_iter(described.difference(&listed)), [&Default::default(); 0], "missing from routes.txt");
+    let missing = Vec::from_iter(described.difference(&listed));
+    assert!(missing.is_empty(), "missing from routes.txt: {missing:?}");
 
     let mut served = paths_in(weir::api::router());
     served.insert(weir::api::proxies::envoy::PATH.into());

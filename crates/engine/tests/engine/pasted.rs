@@ -32,6 +32,7 @@ fn an_error_names_the_entry_but_not_a_key() {
         ("192.0.2.1, 203.0.113.300", "“203.0.113.300” must be an address"),
         ("203.0.113.7/24", "“203.0.113.7/24” has host bits set; did you mean 203.0.113.0/24?"),
         ("203.0.113.20-10", "“203.0.113.20-10” must run from a lower"),
+        ("203.0.113.7, x", "“x” must be"),
         ("203.0.113.7 lobby", "“lobby” must be"),
         ("203.000.113.007", "“203.000.113.007” must be"),
         ("wk_0123456789abcdef0123456789", "“wk_012345678…” must be"),
