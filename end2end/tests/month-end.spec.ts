@@ -96,7 +96,7 @@ test("unpriced models are flagged until an import or an edit prices them", async
   await choose(JSON.stringify({ sample_spec: known, "maker/known": known, pictures: { output_cost_per_image: 0.04 } }));
   await button(form, "Import the file").click();
   await expect(toast(page)).toContainText("1 new or changed");
-  await expect(row(card(page, "Price table"), "maker/known")).toContainText(/\$3\.00.*\$15\.00/);
+  await expect(row(card(page, "Price table"), "maker/known")).toContainText(/In use.*\$3\.00.*\$15\.00/);
   await expect(card(page, "Unpriced models")).not.toContainText("maker/known");
 
   const price = await dialog(card(page, "Unpriced models"), "Set a price");

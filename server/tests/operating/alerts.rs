@@ -47,7 +47,7 @@ async fn each_mark_is_told_once_a_period_across_restarts(weir: Weir) {
         format!("{}/usage?meter=usd&client=acme&from=2027-03-09T00%3A00%3A00Z&to=2027-03-10T00%3A00%3A00Z", weir.url);
     assert_eq!(
         pick(&weir.get("/v1/alerts?kind=budget").await.ok()["items"], &["urgent", "detail", "link"]),
-        json!([[true, "$1.70 of $1.00 on the limit usd. Calls are refused until 00:00 UTC on 10 Mar.", link]])
+        json!([[true, "$1.70 of $1.00 on the limit “usd”. Calls are refused until 00:00 UTC on 10 Mar.", link]])
     );
 
     weir.at("2027-03-10T00:20:00Z");

@@ -12,11 +12,15 @@ pub fn list(before: &Value, after: &Value) -> Html {
     let mut found = Vec::new();
     let whole = |value: &Value| if value.is_null() { json!({}) } else { value.clone() };
     compare("", &whole(before), &whole(after), &mut found);
+    // The entry's own row gives these.
+    found.retain(|(path, ..)| !matches!(path.as_str(), "id" | "created"));
+    let is_edit = !before.is_null() && !after.is_null();
     let line = |(path, before, after): &(String, String, String)| {
         let old = (!before.is_empty()).then(|| view! { <del>{before.as_str()}</del> });
         let new = (!after.is_empty()).then(|| view! { <ins>{after.as_str()}</ins> });
         let arrow = (old.is_some() && new.is_some()).then_some(" → ");
-        html(view! { <li><span class="muted">{path.as_str()}</span>" "{old}{arrow}{new}</li> })
+        let fate = (is_edit && arrow.is_none()).then_some(if new.is_some() { " added:" } else { " removed:" });
+        html(view! { <li><span class="muted">{path.as_str()}{fate}</span>" "{old}{arrow}{new}</li> })
     };
     let lines = |some: &[_]| {
         html(view! { <ul class="lines changes">{some.iter().take(MOST).map(line).collect::<Html>()}</ul> })

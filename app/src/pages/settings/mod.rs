@@ -44,7 +44,7 @@ async fn general(visit: Visit) -> Shown {
     };
     let rule = format!("{MIN_PASSWORD_CHARS} characters or more.");
     let body = view! {
-        <div class="columns top">
+        <div class="columns uneven">
             <Card title="New clients" note="A client that a backend vouches for is created on first sight.">{tier}</Card>
             <Card title="Your password" note="Changing it signs you out everywhere else.">
                 <Form send="POST v1/session/password" submit="Change the password" done="Your password is changed." then="settings" no_reason=true>

@@ -52,21 +52,21 @@ pub async fn page(visit: Visit) -> Shown {
     };
 
     let wanted = here.get("q").to_lowercase();
-    let matches =
-        |line: &&BillLine| [&line.client, &line.name].iter().any(|text| text.to_lowercase().contains(&wanted));
-    let mut lines: Vec<&BillLine> = bill.lines.iter().filter(matches).collect();
-    lines.sort_by_key(|line| Reverse(amount(line.overage)));
-    let rows: Vec<Row> = Paging::of(here).slice(lines.iter().copied()).map(row).collect();
+    let matches = |line: &BillLine| [&line.client, &line.name].iter().any(|text| text.to_lowercase().contains(&wanted));
+    let mut shown: Vec<&[BillLine]> = clients().filter(|lines| matches(&lines[0])).collect();
+    shown.sort_by_key(|lines| Reverse(lines.iter().map(|line| amount(line.overage)).max()));
+    let lines = Paging::of(here).slice(&shown).flat_map(|lines| lines.iter().enumerate());
+    let rows: Vec<Row> = lines.map(|(index, line)| row(line, index == 0)).collect();
     let columns = [
         Column::text("Client"),
         Column::text("Tier").minor(),
         Column::text("Limit").minor(),
         Column::number("Included").minor(),
-        Column::number("Used"),
+        Column::number("Month's use"),
         Column::number("Overage"),
     ];
     let empty = if bill.lines.is_empty() { "No client used anything in this month" } else { "No client matches" };
-    let (tools, total) = (export(Href::new("v1/billing").with("month", &bill.month)), lines.len());
+    let (tools, total) = (export(Href::new("v1/billing").with("month", &bill.month)), shown.len());
     let rest = view! {
         <div class="toolbar">
             <div class="tools">{steps}</div>
@@ -85,7 +85,8 @@ fn unit(meter: Meter) -> &'static str {
     if meter == Meter::Usd { "dollars" } else { meter.as_str() }
 }
 
-fn row(line: &BillLine) -> Row {
+/// Only the first of a client's lines names it.
+fn row(line: &BillLine, is_first: bool) -> Row {
     let included = match (line.included, line.window, &line.limit) {
         (Some(included), Some(window), _) => {
             let each = if window.period().is_some() { format::period(window, None) } else { "as a rate".into() };
@@ -101,5 +102,5 @@ fn row(line: &BillLine) -> Row {
     let overage =
         if amount(line.overage) > 0 { html(view! { <b>{format::quantity(line.overage)}</b> }) } else { muted("None") };
     let limit = line.limit.clone().unwrap_or_default();
-    row![format!("{limit}/{}/{}", unit(line.meter), line.client); client_link(&line.client, &line.name), line.tier.as_str(), code(&limit), included, used, overage]
+    row![format!("{limit}/{}/{}", unit(line.meter), line.client); is_first.then(|| client_link(&line.client, &line.name)), is_first.then_some(line.tier.as_str()), code(&limit), included, used, overage]
 }

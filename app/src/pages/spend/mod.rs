@@ -97,8 +97,8 @@ fn change(now: u64, before: u64) -> String {
         () if now == before => "Same".into(),
         () if before == 0 => "New".into(),
         () if ratio >= 10.0 => format!("{}×", format::short(ratio as u64)),
-        () if now > before => format!("↑ {}", format::percent(ratio - 1.0)),
-        () => format!("↓ {}", format::percent(1.0 - ratio)),
+        () if now > before => format!("↑\u{a0}{}", format::percent(ratio - 1.0)),
+        () => format!("↓\u{a0}{}", format::percent(1.0 - ratio)),
     }
 }
 

@@ -12,14 +12,16 @@ pub async fn page(visit: Visit) -> Shown {
     let (here, prices) = (&visit.here, visit.control.prices(&visit.actor)?);
     let unpriced = visit.control.unpriced_models(&visit.actor).await?;
     let wanted = here.get("q").to_lowercase();
-    let matching: Vec<_> = prices.iter().filter(|(model, _)| model.to_lowercase().contains(&wanted)).collect();
+    let mut matching: Vec<_> = prices.iter().filter(|(model, _)| model.to_lowercase().contains(&wanted)).collect();
+    let in_use = visit.control.models_in_use(&visit.actor).await?;
+    matching.sort_by_key(|(model, _)| !in_use.contains(*model));
     let row = |&(model, price): &(&String, &Price)| {
         let [input, cached, output] =
             usual(price).map(|rate| rate.map_or(muted("–"), |rate| html(per_million(rate))));
         let has_bands = !price.tiered_pricing.is_empty() || price.input_cost_per_token_above_200k_tokens.is_some();
         let remove = || view! { <Action send=format!("DELETE {}", route(model)) label="Remove" class="small minor" done="The price is removed." undo=format!("PUT {}", route(model)) undo_body=json!(price)/> };
         let actions = visit.offer(Need::Operate, || (quote("Edit", "small", Some(model), Some(price)), remove()));
-        row![model; (code(model), has_bands.then(|| view! { <small>"Long inputs have rates of their own"</small> })), input, cached, output, actions]
+        row![model; (code(model), " ", in_use.contains(model).then(|| badge(Tone::Plain, "In use")), has_bands.then(|| view! { <small>"Long inputs have rates of their own"</small> })), input, cached, output, actions]
     };
     let rows: Vec<Row> = Paging::of(here).slice(&matching).map(row).collect();
     let columns = [

@@ -78,10 +78,10 @@ fn limit_fields(limit: Option<&Limit>, overridden: Option<&Override>) -> Html {
         <Input name="limits[].name" label="Name" value=name required=true/>
         <Input name="limits[].max" label="Maximum" value=max kind=Kind::Count required=true/>
         <Select name="limits[].meter" label="Counts" options=meters value=meter/>
+        <Select name="limits[].window" label="Window" options=windows value=window/>
         <Select name="limits[].per" label="For each" options=choices([("client", "Client"), ("key", "Key")]) value=per/>
         <Select name="limits[].on_limit" label="When reached" options=manners value=on_limit/>
         <Input name="limits[].tools" label="Tools" value=tools kind=Kind::List placeholder="All"/>
-        <Select name="limits[].window" label="Window" options=windows value=window/>
         <Only is="limits[].window=bucket|rolling">
             <Input name="limits[].seconds" label="Seconds" value=seconds kind=Kind::Count required=true/>
         </Only>

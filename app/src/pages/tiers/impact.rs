@@ -55,22 +55,21 @@ async fn clash(visit: &Visit, name: &str, version: &str) -> Shown<Html> {
 
 fn outcome(impact: &Impact) -> Html {
     let callers = |number: usize| format::plural(number as u64, "caller");
-    let verdict = match (impact.callers, impact.worse_off, impact.better_off) {
-        (0, ..) => "Nobody in this tier has called in the last 24 hours.".into(),
-        (all, 0, 0) => format!("Of {} in the last 24 hours, none would have been refused more often.", callers(all)),
-        (all, 0, better) => format!(
-            "{} of {} would have been refused less often in the last 24 hours.",
-            format::count(better as u64),
-            callers(all)
-        ),
-        (all, worse, _) => format!(
-            "{} of {} would have been refused more often in the last 24 hours.",
-            format::count(worse as u64),
-            callers(all)
-        ),
+    let (all, least) = (callers(impact.callers), if impact.not_replayed > 0 { "At least " } else { "" });
+    let some = |number: usize, how| {
+        format!("{least}{} of {all} would have been refused {how} often", format::count(number as u64))
     };
+    let verdict = match (impact.callers, impact.worse_off, impact.better_off) {
+        (0, ..) => "Nobody in this tier has called".into(),
+        (_, 0, 0) if impact.not_replayed > 0 => {
+            "None of the callers replayed would have been refused more often".into()
+        }
+        (_, 0, 0) => format!("None of {all} would have been refused more often"),
+        (_, 0, better) => some(better, "less"),
+        (_, worse, _) => some(worse, "more"),
+    } + " in the last 24 hours.";
     let row = |it: &Affected| {
-        let by = it.limit.as_ref().map(|limit| view! { <small>"By "{limit.as_str()}</small> });
+        let by = it.limit.as_ref().map(|limit| view! { <small>"First by the limit “"{limit.as_str()}"”"</small> });
         row![it.client; (client_link(&it.client, &it.name), by), count(it.calls), count(it.refused_before), count(it.refused_after)]
     };
     let rows: Vec<Row> = impact.affected.iter().take(SHOWN).map(row).collect();

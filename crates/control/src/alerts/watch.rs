@@ -73,7 +73,8 @@ impl Control {
                 "" => ("Events report tokens but no model".into(), "Send model or usd with them."),
                 model => (format!("Model {model} has no price"), "Give it a price."),
             };
-            let detail = format!("The high fallback price has been charged: {} so far. {cure}", dollars(it.usd));
+            let detail =
+                format!("The high fallback price has been charged: {} in the last week. {cure}", dollars(it.usd));
             let cause = format!("{}/{}", it.last_day.0, it.model);
             findings.push(Finding::new(AlertKind::UnpricedModel, cause, title, detail, "/prices".into()));
         }
@@ -129,7 +130,7 @@ fn full_limits(policy: &Policy, client: &str, counters: &Counters, now: Time) ->
             (100, _) => "The rest is billed as overage until",
             _ => "It starts again at",
         };
-        let detail = format!("{amounts} on the limit {}. {effect} {}.", limit.name, clock(end));
+        let detail = format!("{amounts} on the limit “{}”. {effect} {}.", limit.name, clock(end));
         // A raised `max` has new thresholds, which are told in their turn.
         let cause = format!("{}/{span}/{}/{}/{mark}/{client}", start.0, limit.name, limit.max);
         let urgent = mark == 100 && limit.on_limit == OnLimit::Refuse;

@@ -50,6 +50,7 @@ pub struct WebhookView {
     pub kinds: Vec<AlertKind>,
     pub created: Time,
     /// It answered 410, so it is sent nothing until a test gets through.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,
     /// The signing secret, shown once, when the webhook is made.
     #[serde(skip_serializing_if = "Option::is_none")]

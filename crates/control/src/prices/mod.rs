@@ -3,7 +3,7 @@
 mod import;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use weir_engine::policy::{Entry, Price};
@@ -12,7 +12,7 @@ use weir_engine::{Time, Usd};
 
 pub use import::PriceImport;
 
-use crate::history::{Dimension, OTHER, Query, Series};
+use crate::history::{Dimension, Heard, OTHER, Query, Series};
 use crate::{Actor, Control, Error, Intent, Need, Result, Written};
 
 /// A price as providers quote it, in dollars for a million tokens.
@@ -77,6 +77,12 @@ impl Control {
             Ok((vec![Entry::Price(model.into(), Some(price.clone()))], price))
         })
         .await
+    }
+
+    /// The models that events have named in the last 35 days.
+    pub async fn models_in_use(&self, actor: &Actor) -> Result<BTreeSet<String>> {
+        actor.require(Need::Reports)?;
+        Ok(self.heard(Heard::Model).await?.into_iter().map(|(model, _)| model).collect())
     }
 
     /// Dearest first. A model is listed until it has a price for both input and output.
