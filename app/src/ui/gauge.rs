@@ -18,14 +18,6 @@ pub fn bar(share: f64, with_held: f64, tone: Tone) -> Html {
     })
 }
 
-/// An amount in its meter's own unit.
-pub fn amount(quantity: Quantity) -> u64 {
-    match quantity {
-        Quantity::Count(count) => count,
-        Quantity::Usd(usd) => usd.0,
-    }
-}
-
 pub fn gauge(limit: &LimitStatus) -> Html {
     let fullness = limit.fullness();
     let tone = match (Tone::of_fullness(fullness), limit.on_limit) {
@@ -45,7 +37,7 @@ pub fn gauge(limit: &LimitStatus) -> Html {
         >
             <span title=limit.name.as_str()>{limit.name.as_str()}{limit.lift.map(|_| view! { <i title="Raised by a lift">" ↑"</i> })}</span>
             <span><b>{short(limit.used)}</b>" / "{short(limit.max).replace(".00", "")}</span>
-            {bar(amount(limit.used) as f64 / amount(limit.max).max(1) as f64, fullness, tone)}
+            {bar(limit.used.amount() as f64 / limit.max.amount().max(1) as f64, fullness, tone)}
         </div>
     })
 }

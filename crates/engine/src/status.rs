@@ -49,10 +49,7 @@ pub struct LimitStatus {
 impl LimitStatus {
     /// How much of the limit is used or held: 1 is full, and it may be more.
     pub fn fullness(&self) -> f64 {
-        let amount = |quantity| match quantity {
-            Quantity::Count(amount) | Quantity::Usd(crate::Usd(amount)) => amount,
-        };
-        fullness(amount(self.used).saturating_add(amount(self.held)), amount(self.max))
+        fullness(self.used.amount().saturating_add(self.held.amount()), self.max.amount())
     }
 }
 

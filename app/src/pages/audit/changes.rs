@@ -47,6 +47,9 @@ fn compare(path: &str, before: &Value, after: &Value, found: &mut Vec<(String, S
         match (old_part, new_part) {
             (Value::Null, Value::Array(_)) => compare(&path, &json!([]), new_part, found),
             (Value::Array(_), Value::Null) => compare(&path, old_part, &json!([]), found),
+            // A flag that is off is left out of stored JSON.
+            (Value::Null, Value::Bool(_)) if !old.is_empty() => compare(&path, &json!(false), new_part, found),
+            (Value::Bool(_), Value::Null) if !new.is_empty() => compare(&path, old_part, &json!(false), found),
             _ => compare(&path, old_part, new_part, found),
         }
     }
@@ -85,13 +88,18 @@ mod tests {
     #[test]
     fn limits_are_matched_by_name_and_only_what_differs_is_told() {
         let before = json!({"limits": [{"name": "gone", "max": 1}, {"name": "day", "max": 1000, "per": "key"}]});
-        let after = json!({"limits": [{"name": "day", "max": 2500, "per": "key", "tools": ["a", "b"]}]});
+        let after = json!({"limits": [{"name": "day", "max": 2500, "per": "key", "tools": ["a", "b"]}], "off": true});
         let mut found = Vec::new();
         compare("", &before, &after, &mut found);
         found.sort();
         assert_eq!(
             json!(found),
-            json!([["day max", "1,000", "2,500"], ["day tools", "", "a, b"], ["gone", "max 1", ""]])
+            json!([
+                ["day max", "1,000", "2,500"],
+                ["day tools", "", "a, b"],
+                ["gone", "max 1", ""],
+                ["off", "no", "yes"]
+            ])
         );
     }
 }

@@ -16,11 +16,11 @@ pub fn card(visit: &Visit, id: &str, standing: &Status) -> Html {
             (limit.on_limit == OnLimit::Shadow).then(|| "shadow".into()),
         ];
         let lift = limit.lift.map(|lift| (" · ", link(Href::new("lifts").join(lift), "lifted")));
-        let is_untouched = amount(limit.used) == 0;
+        let is_untouched = limit.used.amount() == 0;
         row![limit.name;
             gauge(limit),
             (muted(rule.into_iter().flatten().collect::<Vec<_>>().join(", ")), lift),
-            if amount(limit.held) == 0 { muted("–") } else { html(format::quantity(limit.held)) },
+            if limit.held.amount() == 0 { muted("–") } else { html(format::quantity(limit.held)) },
             format::quantity(limit.remaining),
             if is_untouched { muted("–") } else { html(format::relative(now + limit.reset as i64 * 1000, now)) },
         ]

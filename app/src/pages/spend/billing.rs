@@ -25,7 +25,7 @@ pub async fn page(visit: Visit) -> Shown {
     let steps = (step(start - 1), (end <= visit.now()).then(|| step(end)));
 
     let clients = || bill.lines.chunk_by(|a, b| a.client == b.client);
-    let is_over = |line: &BillLine| amount(line.overage) > 0;
+    let is_over = |line: &BillLine| line.overage.amount() > 0;
     let [all, over] =
         [clients().count(), clients().filter(|lines| lines.iter().any(is_over)).count()].map(|it| count(it as u64));
     let overage = |meter: Meter| {
@@ -33,7 +33,7 @@ pub async fn page(visit: Visit) -> Shown {
             .lines
             .iter()
             .filter(|line| line.meter == meter)
-            .fold(0, |sum, line| amount(line.overage).saturating_add(sum));
+            .fold(0, |sum, line| line.overage.amount().saturating_add(sum));
         let (label, value) = (format!("Overage in {}", unit(meter)), html(format::quantity(meter.quantity(sum))));
         (sum > 0 || meter == Meter::Calls).then(|| view! { <Stat label=label value=value/> })
     };
@@ -54,7 +54,7 @@ pub async fn page(visit: Visit) -> Shown {
     let wanted = here.get("q").to_lowercase();
     let matches = |line: &BillLine| [&line.client, &line.name].iter().any(|text| text.to_lowercase().contains(&wanted));
     let mut shown: Vec<&[BillLine]> = clients().filter(|lines| matches(&lines[0])).collect();
-    shown.sort_by_key(|lines| Reverse(lines.iter().map(|line| amount(line.overage)).max()));
+    shown.sort_by_key(|lines| Reverse(lines.iter().map(|line| line.overage.amount()).max()));
     let lines = Paging::of(here).slice(&shown).flat_map(|lines| lines.iter().enumerate());
     let rows: Vec<Row> = lines.map(|(index, line)| row(line, index == 0)).collect();
     let columns = [
@@ -100,7 +100,7 @@ fn row(line: &BillLine, is_first: bool) -> Row {
     let used =
         (format::quantity(line.used), (line.meter != Meter::Usd).then(|| muted(format!(" {}", unit(line.meter)))));
     let overage =
-        if amount(line.overage) > 0 { html(view! { <b>{format::quantity(line.overage)}</b> }) } else { muted("None") };
+        if line.overage.amount() > 0 { html(view! { <b>{format::quantity(line.overage)}</b> }) } else { muted("None") };
     let limit = line.limit.clone().unwrap_or_default();
     row![format!("{limit}/{}/{}", unit(line.meter), line.client); is_first.then(|| client_link(&line.client, &line.name)), is_first.then_some(line.tier.as_str()), code(&limit), included, used, overage]
 }

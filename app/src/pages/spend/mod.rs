@@ -49,14 +49,18 @@ async fn spend(visit: Visit) -> Shown {
     let [first, last] = [range.from, range.to - 1].map(|day| format::time(day, "%Y-%m-%d"));
     let narrows = here.without(&["through"]);
     let limit = budget.map(|usd| (usd.0, "Daily budget".to_owned()));
+    let chart = match report.total.usd {
+        Usd(0) => html(view! { <p class="muted">{note}</p> }),
+        _ => html(
+            view! { <Card title="Over time" note=note><Chart label=range.label() plot=plot limit=limit narrows=narrows/></Card> },
+        ),
+    };
     let body = (
         tabs(here, TABS),
         prices::warning(&visit).await?,
         dates(here, &first, &last),
         totals(&report),
-        html(
-            view! { <Card title="Over time" note=note><Chart label=range.label() plot=plot limit=limit narrows=narrows/></Card> },
-        ),
+        chart,
         breakdown(&visit, report, GROUPS[group]),
     );
     Ok(Page::new("Spend", body).pace(Pace::Slow))

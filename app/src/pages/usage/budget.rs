@@ -61,7 +61,7 @@ pub async fn outlook(visit: &Visit, standing: Option<&Status>) -> Shown<Html> {
         let own =
             if limit.per == Per::Key { Query { rank: Some(Rank::Usd), ..own.grouped([Dimension::Key]) } } else { own };
         let name = format!("This client's limit “{}” of {}", limit.name, format::quantity(limit.max));
-        notices.push(forecast(&name, amount(limit.remaining), rate(visit, own).await?, now, period.end(now)));
+        notices.push(forecast(&name, limit.remaining.amount(), rate(visit, own).await?, now, period.end(now)));
     }
     let (budget, spent) = {
         let policy = visit.control.policy();

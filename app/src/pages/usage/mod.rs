@@ -108,7 +108,7 @@ pub async fn history(visit: &Visit, scope: &Scope, range: Range, standing: Optio
                     .map(|period| period.end(Time(0)).0)
                     .or(limit.seconds.map(|it| i64::from(it) * 1000));
                 let name = format!("Limit “{}”{}", limit.name, if limit.per == Per::Key { ", per key" } else { "" });
-                (limit.meter == meter && window_ms == Some(range.step.ms())).then(|| (amount(limit.max), name))
+                (limit.meter == meter && window_ms == Some(range.step.ms())).then(|| (limit.max.amount(), name))
             })
         }
         None => {

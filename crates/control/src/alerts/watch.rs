@@ -106,11 +106,7 @@ fn full_limits(policy: &Policy, client: &str, counters: &Counters, now: Time) ->
     }
     let finding = |limit: LimitStatus| {
         let period = limit.window.period().filter(|_| limit.on_limit != OnLimit::Shadow)?;
-        let raw = |amount| match amount {
-            Quantity::Count(count) => count,
-            Quantity::Usd(usd) => usd.0,
-        };
-        let mark = mark(raw(limit.used), raw(limit.max))?;
+        let mark = mark(limit.used.amount(), limit.max.amount())?;
         let (start, end) = (period.start(now), period.end(now));
         let (kind, noun, amounts, path) = match (limit.used, limit.max) {
             (Quantity::Usd(used), Quantity::Usd(max)) => {

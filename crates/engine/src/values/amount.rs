@@ -183,6 +183,13 @@ pub enum Quantity {
 }
 
 impl Quantity {
+    /// The count, or the nano-dollars.
+    pub fn amount(self) -> u64 {
+        match self {
+            Self::Count(amount) | Self::Usd(Usd(amount)) => amount,
+        }
+    }
+
     /// The amount in the meter's own unit.
     pub fn of(self, meter: Meter) -> Result<u64, &'static str> {
         match (self, meter) {
