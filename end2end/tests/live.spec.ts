@@ -6,7 +6,7 @@ test("the page agrees with enforcement", async ({ page, weir }) => {
   await weir.report({ client: "acme", usd: "6" });
   await weir.check({ client: "acme", hold: { usd: "3.50" } });
   await open(page, "/clients/acme");
-  await expect(row(card(page, "Limits"), "budget")).toContainText(/\$6.00 \/ \$10.00.*\$3.50\$0.50/);
+  await expect(row(card(page, "Limits"), "budget")).toContainText(/\$6.00 \/ \$10dollars.*\$3.50\$0.50/);
   expect(await weir.check({ client: "acme", hold: { usd: "0.51" } })).toMatchObject({ reason: "held" });
   expect(await weir.check({ client: "acme", hold: { usd: "0.50" } })).toMatchObject({ allowed: true });
 });
