@@ -91,7 +91,6 @@ async fn value(form: &Element, control: &Element, body: &Value) -> Result<Option
         "item" => json!([]),
         "count" => count(text).map_or_else(|| json!(text), |count| json!(count)),
         "list" => json!(text.split([',', '\n']).map(str::trim).filter(|it| !it.is_empty()).collect::<Vec<_>>()),
-        "json" => serde_json::from_str(text).map_err(|error| format!("is not valid JSON: {error}"))?,
         "time" => json!(zones::rfc3339(zones::instant(text, &zone_of(form))?)),
         "lasting" => {
             let starts = body["starts"].as_str().map_or_else(zones::server_now, js_sys::Date::parse);

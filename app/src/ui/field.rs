@@ -17,7 +17,6 @@ pub enum Kind {
     Password,
     /// Items between commas or lines.
     List,
-    Json,
     /// A date and time in the form's [`zone`], or else the browser's.
     Time,
     /// A UTC day, as `2027-03-13`.
@@ -30,7 +29,7 @@ pub enum Kind {
 
 impl Kind {
     fn name(self) -> Option<&'static str> {
-        Some(["", "count", "password", "list", "json", "time", "", "lasting", "file"][self as usize])
+        Some(["", "count", "password", "list", "time", "", "lasting", "file"][self as usize])
             .filter(|name| !name.is_empty())
     }
 

@@ -20,7 +20,7 @@ pub struct Range {
 }
 
 impl Range {
-    /// A preset is `1h`, `6h`, `24h`, `7d`, `30d`, `today`, `month` or `last-month`.
+    /// A preset is `1h`, `6h`, `24h`, `7d`, `30d`, `month` or `last-month`.
     pub fn of(here: &Href, default: &str, now: Time) -> Result<Self> {
         let time = |name| {
             Some(here.get(name))
@@ -41,7 +41,6 @@ impl Range {
             "24h" => last(DAY_MS, Step::Hour),
             "7d" => last(7 * DAY_MS, Step::Hour),
             "30d" => last(30 * DAY_MS, Step::Day),
-            "today" => Ok(Self { from: Period::Day.start(now), to: Period::Day.end(now), step: Step::Hour }),
             "month" => Ok(Self { from: month, to: Period::Month.end(now), step: Step::Day }),
             "last-month" => Ok(Self { from: Period::Month.start(month - 1), to: month, step: Step::Day }),
             _ => Err(Error::invalid("range", "is not a range that this page knows")),
