@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sqlx::{Connection, PgConnection};
 use tokio::task::JoinSet;
 
-use crate::support::{Backend, Process, Reply, Stores};
+use crate::support::{Backend, Process, Reply, Stores, eventually};
 
 /// Sends every body at once to a server whose journal is locked, and returns once one is shed.
 async fn flood(
@@ -19,7 +19,12 @@ async fn flood(
     sqlx::raw_sql("BEGIN; LOCK TABLE journal IN EXCLUSIVE MODE").execute(&mut lock).await.unwrap();
     let body = body.to_string();
     let request = |_| Reply::to(weir.request(Method::POST, path).body(body.clone()));
-    let mut replies: JoinSet<Reply> = (0..requests).map(request).collect();
+    // The writer must be stuck on a small batch first, or it could take much of the flood off the queue.
+    let mut replies: JoinSet<Reply> = (0..1).map(request).collect();
+    let waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'journal'::regclass
+                   AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    eventually("the writer waits", async || sqlx::query(waiting).fetch_optional(&mut lock).await.unwrap()).await;
+    (1..requests).for_each(|number| drop(replies.spawn(request(number))));
 
     let shed = replies.join_next().await.unwrap().unwrap();
     assert!(shed.status == 503 && shed.text.contains("more work queued"), "{} {:.200}", shed.status, shed.text);
@@ -57,6 +62,6 @@ async fn events_past_the_queue_are_shed_and_can_be_sent_again() {
     replies.shutdown().await;
     lock.close().await.unwrap();
     let sent_again = async || (weir.post("/v1/events", events.clone()).await.status == 200).then_some(());
-    crate::support::eventually("there is room again", sent_again).await;
+    eventually("there is room again", sent_again).await;
     assert_eq!(weir.get("/v1/usage").await.ok()["total"]["calls"], 10_000);
 }
