@@ -3,5 +3,6 @@
 mod admin;
 mod checks;
 mod events;
+mod fixture;
 mod history;
 mod restarts;
