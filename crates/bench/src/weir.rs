@@ -4,8 +4,6 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use ed25519_dalek::SigningKey;
-use ed25519_dalek::pkcs8::EncodePrivateKey;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -83,7 +81,10 @@ impl Weir {
         let store = Store::open(&format!("sqlite://{}", self.file("weir.db").display()), Tenancy::Visitor).await?;
         let seed: Vec<u8> = sqlx::query_scalar("SELECT seed FROM uplift_key").fetch_one(store.read()).await?;
         store.close().await;
-        let key = EncodingKey::from_ed_der(SigningKey::try_from(&seed[..])?.to_pkcs8_der()?.as_bytes());
+        // The seed in PKCS #8 form.
+        let key = EncodingKey::from_ed_der(
+            &[&b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20"[..], &seed].concat(),
+        );
         let now = weir_control::Clock::default().now().0 / 1000;
         let claims = |user| json!({"iss": ISSUER, "sub": format!("github:{user}"), "jti": format!("{user:x}"), "iat": now, "exp": now + 86_400});
         (0..count).map(|user| Ok(jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims(user), &key)?)).collect()
