@@ -15,6 +15,8 @@ use crate::weir::Weir;
 const BATCH: u64 = 1000;
 const SENDERS: usize = 8;
 const REMEMBERED: u64 = 10_000_000;
+/// The table says how many ids there were time for.
+const MOST_FILLING_SECONDS: u64 = 60;
 
 /// How a sender makes its ids.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +40,10 @@ pub async fn measure(setup: &Setup) -> Result<()> {
         let weir = Weir::start(setup).await?;
         let sender = Sender { weir: &weir, ids, clients: setup.clients as u64, sent: Cell::new(0) };
         for remembered in [0, REMEMBERED] {
-            sender.send_while(|| sender.sent.get() < remembered).await?;
+            let filling = Instant::now();
+            sender
+                .send_while(|| sender.sent.get() < remembered && filling.elapsed().as_secs() < MOST_FILLING_SECONDS)
+                .await?;
             let (before, mut rates) = (sender.sent.get(), Vec::new());
             for _ in 0..setup.runs {
                 let (started, before) = (Instant::now(), sender.sent.get());

@@ -21,7 +21,7 @@ pub async fn measure(setup: &Setup) -> Result<()> {
     );
     for clients in [1, setup.clients, 10 * setup.clients] {
         let server = Weir::start(setup).await?;
-        let local = weir_client::Weir::builder(server.url(""), &server.token).local()?;
+        let local = weir_client::Weir::builder(server.url(""), &server.token).buffer(4 * clients + 1000).local()?;
         local.ready().await;
         let governor = RateLimiter::keyed(Quota::per_second(NonZeroU32::new(1_000_000_000).expect("not zero")));
         let mut ids: Vec<String> = (0..clients).map(client_id).collect();

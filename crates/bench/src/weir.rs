@@ -46,7 +46,7 @@ impl Weir {
         let port = free_port()?;
         let mut command = pinned(setup.weir.canonicalize().context("build weir first")?);
         command.args(["serve", "--listen", &format!("127.0.0.1:{port}")]).current_dir(folder.path());
-        command.env("WEIR_ADMIN_TOKEN", ADMIN_TOKEN).env("WEIR_LOG", "warn").envs(settings.iter().copied());
+        command.env("WEIR_ADMIN_TOKEN", ADMIN_TOKEN).env("WEIR_LOG", "off").envs(settings.iter().copied());
         command.stdout(std::fs::File::create(folder.path().join("said"))?);
         let process = Process::start(&mut command, port)?;
         let http = reqwest::Client::builder().no_proxy().build()?;

@@ -107,6 +107,7 @@ pub struct Decision {
 pub struct Headers(Vec<(Text, Text)>);
 
 impl Headers {
+    #[inline]
     pub fn push(&mut self, name: &'static str, value: Text) {
         self.0.push((Text::const_new(name), value));
     }

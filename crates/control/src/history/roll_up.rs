@@ -6,7 +6,7 @@ use compact_str::{ToCompactString, format_compact};
 use hashbrown::HashMap;
 use weir_engine::counters::Applied;
 use weir_engine::record::Kind;
-use weir_engine::values::{Ip, Meter};
+use weir_engine::values::{Ip, MINUTE_MS, Meter};
 use weir_engine::{Record, Text, Usd};
 
 use super::{Figures, Series, TOTALS};
@@ -15,6 +15,8 @@ use crate::store::Writer;
 
 /// Stored figures stop here, so that adding to them never overflows.
 pub const MAX_FIGURE: u64 = 4_000_000_000_000_000_000;
+
+const RECENT_ROWS: usize = 8;
 
 pub const INSERT: &str =
     "INSERT INTO usage (series, start, slot, client, key_id, tool, model, label, calls, refused, tokens, usd)";
@@ -41,11 +43,13 @@ pub struct RowKey {
     label: Text,
 }
 
-/// Most records touch only the first map, once. Hours, days, addresses and totals are derived from it.
+/// Most records add to one minute's row. Hours, days, addresses and totals are derived from it.
 #[derive(Default)]
 pub struct RollUp {
     minutes: HashMap<(RowKey, Option<Ip>), Figures>,
     others: HashMap<RowKey, Figures>,
+    /// The latest few rows, on their way to `minutes`. Comparing with them is quicker than building a key.
+    recent: Vec<((RowKey, Option<Ip>), Figures)>,
 }
 
 impl RollUp {
@@ -103,25 +107,44 @@ impl RollUp {
                 note(Series::Downgraded, format_compact!("{why:?}").to_lowercase(), one_call);
             }
         }
-        if figures != Figures::default() {
-            let key_id = applied.key.map_or(0, |key| key.0);
-            let row = RowKey {
-                key_id,
-                tool: record.charge.tool.clone(),
-                model: model.into(),
-                ..key(Series::Minutes, Text::default())
-            };
-            *self.minutes.entry((row, record.charge.ip)).or_default() += figures;
+        if figures == Figures::default() {
+            return;
+        }
+        let (key_id, start) = (applied.key.map_or(0, |key| key.0), applied.at.floor(MINUTE_MS).0);
+        let charge = &record.charge;
+        let is_same = |(row, ip): &(RowKey, Option<Ip>)| {
+            row.client == record.client
+                && (row.start, row.key_id, *ip) == (start, key_id, charge.ip)
+                && row.tool == charge.tool
+                && row.model == model
+        };
+        if let Some((_, sum)) = self.recent.iter_mut().rev().find(|(row, _)| is_same(row)) {
+            *sum += figures;
+            return;
+        }
+        if self.recent.len() == RECENT_ROWS || self.recent.first().is_some_and(|((row, _), _)| row.slot != slot as i64)
+        {
+            self.settle();
+        }
+        let row =
+            RowKey { key_id, tool: charge.tool.clone(), model: model.into(), ..key(Series::Minutes, Text::default()) };
+        self.recent.push(((row, charge.ip), figures));
+    }
+
+    fn settle(&mut self) {
+        for (row, figures) in self.recent.drain(..) {
+            *self.minutes.entry(row).or_default() += figures;
         }
     }
 
     /// About how many rows it will write.
     pub fn len(&self) -> usize {
-        3 * self.minutes.len() + self.others.len()
+        3 * (self.minutes.len() + self.recent.len()) + self.others.len()
     }
 
     /// Sorted, so that writing them visits each page of the table once.
-    pub fn into_rows(self) -> Vec<(RowKey, Figures)> {
+    pub fn into_rows(mut self) -> Vec<(RowKey, Figures)> {
+        self.settle();
         let mut rows = self.others;
         for ((minute, ip), figures) in self.minutes {
             let at = |series: Series| RowKey {

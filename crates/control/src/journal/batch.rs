@@ -31,6 +31,15 @@ pub fn push(body: &mut Vec<u8>, record: &Record, is_awaited: bool) {
     body[start + 2..start + 4].copy_from_slice(&length.to_le_bytes());
 }
 
+/// A body as it is stored. Records repeat one another, and a commit's cost is the pages that it fills.
+pub fn pack(body: &[u8]) -> Vec<u8> {
+    lz4_flex::block::compress_prepend_size(body)
+}
+
+pub fn unpack(stored: &[u8]) -> Result<Vec<u8>> {
+    lz4_flex::block::decompress_size_prepended(stored).map_err(|cause| Error::damaged("a journal row", cause))
+}
+
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
     tag: u16,

@@ -22,6 +22,8 @@ use crate::{Control, Result};
 /// What one transaction takes on. Checks wait behind it on SQLite, so it is kept to about a millisecond.
 const CHUNK_ROWS: usize = 256;
 const CHUNK_BYTES: usize = 128 << 10;
+/// How much of the journal is applied before waiting checks get their turn.
+const BYTES_PER_TURN: usize = 48 << 10;
 const SLOTS_PER_READ: usize = 64;
 const DELETE_ROWS: i64 = 128;
 /// How long a fleet keeps folded batches, for nodes that have not read them yet.
@@ -118,13 +120,18 @@ impl Control {
         let mut frames = self.frames_by_slot(&round).await?;
         let now = self.now();
         let mut names = Names::load(self.store.read()).await?;
-        let mut chunk = Chunk::default();
+        let (mut chunk, mut unyielded) = (Chunk::default(), 0);
         for first in (round.next_slot..SLOTS).step_by(SLOTS_PER_READ) {
             let touched: Vec<usize> =
                 (first..SLOTS.min(first + SLOTS_PER_READ)).filter(|slot| !frames[*slot].is_empty()).collect();
             let (Some(&low), Some(&high)) = (touched.first(), touched.last()) else { continue };
             let stored = pages::read(&mut *self.store.read().acquire().await?, low..high + 1).await?;
             for slot in touched {
+                unyielded += frames[slot].len();
+                if unyielded >= BYTES_PER_TURN {
+                    unyielded = 0;
+                    tokio::task::yield_now().await;
+                }
                 chunk.add(slot, stored.decode(slot)?, &std::mem::take(&mut frames[slot]), &mut names, now)?;
                 let is_full = chunk.history.len() >= CHUNK_ROWS || chunk.bytes >= CHUNK_BYTES;
                 if is_full {
@@ -220,7 +227,7 @@ impl Chunk {
             counters.last_seen() > then || !counters.sweep(then, client.starts_with(ADDRESS_PREFIX))
         });
         let body = pages::encode(&counters);
-        self.bytes += body.len() + frames.len() / 8;
+        self.bytes += body.len();
         self.pages.push((slot as i64, body));
         Ok(())
     }

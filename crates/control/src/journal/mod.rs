@@ -53,7 +53,7 @@ async fn read_after(connection: &mut AnyConnection, positions: &mut Positions) -
         positions.iter().fold(sqlx::query_as(built(sql)), |query, (stream, seq)| query.bind(*stream).bind(*seq));
     let rows: Vec<(i64, i64, Vec<u8>)> = patiently(query.fetch_all(connection)).await?;
     positions.extend(rows.iter().map(|(stream, seq, _)| (*stream, *seq)));
-    Ok(rows.into_iter().map(|(stream, seq, body)| Row { stream, seq, body }).collect())
+    rows.into_iter().map(|(stream, seq, stored)| Ok(Row { stream, seq, body: batch::unpack(&stored)? })).collect()
 }
 
 /// How far each stream is folded, and how far the fold in progress will take it.
@@ -73,5 +73,13 @@ pub async fn append(
 ) -> Result<bool> {
     let sql = "INSERT INTO journal (stream, seq, at, body) SELECT id, $2, $3, $4 FROM streams WHERE id = $1
                ON CONFLICT DO NOTHING";
-    Ok(sqlx::query(sql).bind(stream).bind(seq).bind(at.0).bind(body).execute(connection).await?.rows_affected() == 1)
+    Ok(sqlx::query(sql)
+        .bind(stream)
+        .bind(seq)
+        .bind(at.0)
+        .bind(batch::pack(body))
+        .execute(connection)
+        .await?
+        .rows_affected()
+        == 1)
 }

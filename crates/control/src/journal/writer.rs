@@ -219,6 +219,6 @@ impl Control {
         }
         let sql = "SELECT body FROM journal WHERE stream = $1 AND seq = $2";
         let stored: Vec<u8> = sqlx::query_scalar(sql).bind(self.stream).bind(seq).fetch_one(&mut *writer).await?;
-        Ok(stored != body)
+        Ok(batch::unpack(&stored)? != body)
     }
 }

@@ -12,7 +12,7 @@ use crate::Control;
 
 const SHOWN: usize = 50;
 /// Viewers within this time of one another share a scan.
-const SHARED_FOR: Duration = Duration::from_millis(400);
+const SHARED_FOR: Duration = Duration::from_millis(200);
 /// A scan takes up where the last one stopped, and stops after this long.
 const SCAN_BUDGET: Duration = Duration::from_millis(5);
 

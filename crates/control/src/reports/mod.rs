@@ -4,6 +4,7 @@ mod billing;
 mod spend;
 
 use std::borrow::Cow;
+use std::time::Instant;
 
 pub use billing::{Bill, BillLine, BillQuery};
 pub use spend::{SpendLine, SpendQuery, SpendReport};
@@ -13,6 +14,9 @@ use crate::history::{Line, Query};
 use crate::{Actor, Control, Result};
 
 const SLOTS_PER_READ: usize = 128;
+/// On a service this busy, a report rests this many times as long as it worked.
+const BUSY_CHECKS_PER_SECOND: f64 = 10_000.0;
+const REST: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -28,8 +32,14 @@ impl Control {
             take(self.history(actor, &query).await?);
             return Ok(());
         }
+        let checks = || self.totals(&Actor::system()).map(|totals| totals.allowed_checks);
         for first in (0..SLOTS).step_by(SLOTS_PER_READ) {
+            let (started, checks_before) = (Instant::now(), checks()?);
             take(self.history(actor, &Query { slots: Some(first..first + SLOTS_PER_READ), ..query.clone() }).await?);
+            let took = started.elapsed();
+            if (checks()? - checks_before) as f64 > BUSY_CHECKS_PER_SECOND * took.as_secs_f64().max(0.01) {
+                tokio::time::sleep(REST * took).await;
+            }
         }
         Ok(())
     }

@@ -85,7 +85,7 @@ impl Target {
         match (self.is_sqlite(), for_checks) {
             (true, true) => {
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 67108864;
-                 PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 16000"
+                 PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 16000"
             }
             (true, false) => "PRAGMA temp_store = MEMORY",
             // Keepalives free the lock of a node whose machine has vanished, in about 20 s.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+// Aligned as its u128 is, every client's state would need the allocator's next size up.
+#[repr(Rust, packed(8))]
 pub(super) struct Bucket {
     /// What was used at `at`, times the window in ms: each ms then drains exactly `max`.
     level: u128,
