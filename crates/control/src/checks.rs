@@ -2,6 +2,7 @@
 
 use std::slice::from_ref;
 
+use tokio::time::{Instant, timeout_at};
 use weir_engine::caller::Named;
 use weir_engine::{Check, Counters, Decision, Invalid, Outcome, Record, Status, Who};
 
@@ -15,6 +16,7 @@ impl Control {
     pub async fn check(&self, actor: &Actor, check: &Check) -> Result<Decision> {
         actor.require(Need::Backend)?;
         check.validate()?;
+        let deadline = self.deadline();
         // In a block of its own, so that the record is not carried through the wait.
         let (mut decision, commit) = {
             let outcome = match &self.fleet {
@@ -24,7 +26,7 @@ impl Control {
             let commit = self.record(from_ref(&outcome))?;
             (outcome.decision, commit)
         };
-        decision.degraded |= !commit.wait().await?;
+        decision.degraded |= !commit.wait(deadline).await?;
         Ok(decision)
     }
 
@@ -37,6 +39,7 @@ impl Control {
         for (index, check) in checks.iter().enumerate() {
             check.validate().map_err(|invalid| invalid.within(format_args!("[{index}]")))?;
         }
+        let deadline = self.deadline();
         let outcomes = match &self.fleet {
             Some(fleet) => fleet.decide(self, checks, actor.mode).await?,
             None => {
@@ -44,7 +47,7 @@ impl Control {
                 checks.iter().map(|check| self.ledger.check(&policy, check, now, actor.mode)).collect()
             }
         };
-        let is_recorded = self.record(&outcomes)?.wait().await?;
+        let is_recorded = self.record(&outcomes)?.wait(deadline).await?;
         let decision = |Outcome { decision, .. }| Decision { degraded: decision.degraded || !is_recorded, ..decision };
         Ok(outcomes.into_iter().map(decision).collect())
     }
@@ -68,6 +71,11 @@ impl Control {
             Ok(caller) => Status::of(&policy, &caller, &counters, now),
             Err(bad) => Status::of_bad_key(&bad, who.ip),
         })
+    }
+
+    /// In a fleet a call may wait for one store and then for the other, so its whole wait is bounded too.
+    fn deadline(&self) -> Option<Instant> {
+        self.fleet.as_ref().map(|_| Instant::now() + self.store_timeout + self.store_timeout / 6)
     }
 
     /// Queues what was decided, all in one batch.
@@ -131,13 +139,15 @@ enum Commit {
 
 impl Commit {
     /// Whether the store took the records. If it did not, only calls that need no record may be answered.
-    async fn wait(self) -> Result<bool> {
-        match self {
-            Self::Known(is_recorded) => Ok(is_recorded),
-            Self::Queued { ticket, must_record } => match *ticket.wait().await {
-                false if must_record => Err(Error::STORE_DOWN),
-                is_recorded => Ok(is_recorded),
-            },
-        }
+    async fn wait(self, deadline: Option<Instant>) -> Result<bool> {
+        let (ticket, must_record) = match self {
+            Self::Known(is_recorded) => return Ok(is_recorded),
+            Self::Queued { ticket, must_record } => (ticket, must_record),
+        };
+        let is_recorded = match deadline {
+            Some(deadline) => Box::pin(timeout_at(deadline, ticket.wait())).await.is_ok_and(|done| *done),
+            None => *ticket.wait().await,
+        };
+        if must_record && !is_recorded { Err(Error::STORE_DOWN) } else { Ok(is_recorded) }
     }
 }
