@@ -46,14 +46,16 @@ pub async fn sustained(setup: &Setup) -> Result<()> {
     let script = weir.checks(by_client(setup.clients))?;
     let megabytes = |name| weir.file(name).metadata().map_or(0.0, |file| file.len() as f64 / 1e6);
     println!("\nSustained checks, {} clients\n", setup.clients);
-    println!("| Minute | Checks/s | p99 ms | Memory MB | Database MB | Its log MB |\n|---:|---:|---:|---:|---:|---:|");
+    println!(
+        "| Minute | Checks/s | p99 ms | Peak memory MB | Database MB | Its logs MB |\n|---:|---:|---:|---:|---:|---:|"
+    );
     let mut answered = 0;
     for minute in 1..=MINUTES {
         let run = script.run(60).await?;
         ensure!(run.failed == 0, "{} requests failed", run.failed);
         answered += run.answered;
-        let (rate, memory) = (run.answered as f64 / run.seconds, weir.process.resident_bytes()? / 1e6);
-        let (database, log) = (megabytes("weir.db"), megabytes("weir.db-wal"));
+        let (rate, memory) = (run.answered as f64 / run.seconds, weir.process.peak_bytes()? / 1e6);
+        let (database, log) = (megabytes("weir.db"), megabytes("weir.db-wal") + megabytes("weir.db-checks"));
         println!("| {minute} | {rate:.0} | {:.2} | {memory:.0} | {database:.0} | {log:.0} |", run.p99_ms);
     }
     let counted = weir.counted("calls").await?;
@@ -62,5 +64,13 @@ pub async fn sustained(setup: &Setup) -> Result<()> {
         "{answered} answered, {counted} counted"
     );
     println!("\n{answered} checks were answered, and all of them counted.");
+    if let Some(limitador) = Limitador::start(setup, Limitador::IN_MEMORY)? {
+        let run = limitador.checks(setup.clients)?.run(60).await?;
+        println!(
+            "One minute of Limitador in memory: {:.0}/s, p99 {:.2} ms",
+            run.answered as f64 / run.seconds,
+            run.p99_ms
+        );
+    }
     Ok(())
 }

@@ -19,14 +19,19 @@ use crate::weir::Weir;
 const DAYS: i64 = 90;
 const LOADS: usize = 20;
 const DASHBOARDS: usize = 50;
-const PATHS: [&str; 17] = [
+const PATHS: [&str; 22] = [
     "/",
     "/clients",
     "/clients?q=client-77",
     "/clients/client-77",
     "/usage",
+    "/usage?range=7d",
     "/usage?range=30d",
+    "/usage?range=30d&tool=search",
+    "/usage?from={start}",
     "/spend",
+    "/spend?range=30d",
+    "/spend/billing?month={month}",
     "/lifts",
     "/refusals",
     "/tiers/consumer",
@@ -63,6 +68,7 @@ async fn with_history(setup: &Setup, clients: usize) -> Result<Weir> {
         clock.advance(6 * HOUR_MS);
     }
     control.prune().await?;
+    control.pack_history().await?;
     control.close().await;
     Weir::start_in(setup, folder, &[]).await
 }

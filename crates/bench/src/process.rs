@@ -44,8 +44,17 @@ impl Process {
     }
 
     pub fn resident_bytes(&self) -> Result<f64> {
+        self.memory("VmRSS:")
+    }
+
+    /// The most that has ever been resident.
+    pub fn peak_bytes(&self) -> Result<f64> {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, field: &str) -> Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("the server has ended")?;
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the server has ended")?;
         Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
     }
 

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use weir_control::store::{Store, Tenancy};
+use weir_control::uplift;
 use weir_engine::uplift::ISSUER;
 
 use crate::Setup;
@@ -79,15 +79,14 @@ impl Weir {
     /// Tokens as a GitHub sign-in would mint them, signed with the key in its database.
     pub async fn uplift_tokens(&self, count: usize) -> Result<Vec<String>> {
         let store = Store::open(&format!("sqlite://{}", self.file("weir.db").display()), Tenancy::Visitor).await?;
-        let seed: Vec<u8> = sqlx::query_scalar("SELECT seed FROM uplift_key").fetch_one(store.read()).await?;
+        let (now, mut tokens) = (weir_control::Clock::default().now().0 / 1000, Vec::new());
+        for user in 0..count {
+            let claims = json!({"iss": ISSUER, "sub": format!("github:{user}"), "jti": format!("{user:x}"), "iat": now, "exp": now + 86_400});
+            let token = uplift::sign(&mut *store.read().acquire().await?, &serde_json::from_value(claims)?).await?;
+            tokens.push(token.expose().into());
+        }
         store.close().await;
-        // The seed in PKCS #8 form.
-        let key = EncodingKey::from_ed_der(
-            &[&b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20"[..], &seed].concat(),
-        );
-        let now = weir_control::Clock::default().now().0 / 1000;
-        let claims = |user| json!({"iss": ISSUER, "sub": format!("github:{user}"), "jti": format!("{user:x}"), "iat": now, "exp": now + 86_400});
-        (0..count).map(|user| Ok(jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), &claims(user), &key)?)).collect()
+        Ok(tokens)
     }
 
     /// Gives every kind of caller the three limits.

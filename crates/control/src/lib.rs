@@ -26,6 +26,7 @@ pub mod page;
 pub mod policy;
 pub mod preview;
 pub mod prices;
+pub mod relocate;
 pub mod reports;
 pub mod search;
 pub mod secrets;

@@ -12,9 +12,9 @@ use tokio_util::task::TaskTracker;
 use weir_engine::values::{Hash, Secret};
 use weir_engine::{Ledger, Policy, Text, Time};
 
-use crate::events::{Intake, write_events};
+use crate::events::{Ids, Intake, write_events};
 use crate::fleet::Fleet;
-use crate::journal::{Folder, Follower, Queue, SOLE, write_checks};
+use crate::journal::{Folder, Follower, Queue, SOLE, Spool, drain_when_full, write_checks};
 use crate::live::Live;
 use crate::operators::Hasher;
 use crate::secrets::random_id;
@@ -57,7 +57,10 @@ pub struct State {
     /// This process's stream in the journal.
     pub(crate) stream: i64,
     pub(crate) queue: Queue,
+    pub(crate) spool: Option<Spool>,
     pub(crate) intake: Intake,
+    /// Taken after a connection, never before one.
+    pub(crate) event_ids: tokio::sync::Mutex<Ids>,
     pub(crate) follower: Follower,
     pub(crate) folder: Folder,
     pub(crate) unsynced: AtomicBool,
@@ -94,6 +97,8 @@ impl Control {
             None => None,
         };
         let stream = if store.is_sqlite() { SOLE } else { random_id() };
+        let spool = Spool::open(&store).await?;
+        let event_ids = Ids::load(&mut *store.read().acquire().await?).await?.into();
         let (intake, events) = Intake::new();
         let control = Self(Arc::new(State {
             store_timeout: config.store_timeout.unwrap_or(if store.is_sqlite() {
@@ -114,7 +119,9 @@ impl Control {
             stirred: broadcast::Sender::new(1024),
             stream,
             queue: Queue::default(),
+            spool,
             intake,
+            event_ids,
             follower: Follower::default(),
             folder: Folder::default(),
             unsynced: AtomicBool::new(false),
@@ -130,6 +137,7 @@ impl Control {
         }
 
         control.tasks.spawn(write_checks(control.clone()));
+        control.tasks.spawn(drain_when_full(control.clone()));
         control.tasks.spawn(write_events(control.clone(), events));
         if control.fleet.is_some() {
             control.tasks.spawn(crate::fleet::exchange(control.clone()));
@@ -172,7 +180,8 @@ impl Control {
         self.tasks.close();
         let finish = async {
             self.tasks.wait().await;
-            let saved = self.save_token_uses().await.and(self.store.sync().await);
+            let saved = self.save_token_uses().await.and(self.drain_spool().await).and(self.store.sync().await);
+            let saved = saved.and_then(|()| self.spool.as_ref().map_or(Ok(()), Spool::remove));
             if let Err(cause) = saved {
                 tracing::warn!(%cause, "cannot finish writing");
             }
@@ -202,7 +211,8 @@ impl Control {
 
     /// Whether every kind of call can be decided.
     pub fn is_ready(&self) -> bool {
-        !self.queue.is_down() && self.fleet.as_ref().is_none_or(Fleet::is_up) && !self.stopping.is_cancelled()
+        let is_down = self.queue.is_down() || self.spool.as_ref().is_some_and(Spool::is_stuck);
+        !is_down && self.fleet.as_ref().is_none_or(Fleet::is_up) && !self.stopping.is_cancelled()
     }
 
     /// How many callers have counters in memory.

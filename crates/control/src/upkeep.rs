@@ -8,6 +8,9 @@ use weir_engine::ledger::SLOTS;
 
 use crate::{Control, Error, Result};
 
+/// Late events can undo packing as fast as it is done, so it rests this many times as long as it worked.
+const PACKING_REST: u32 = 30;
+
 /// Lets many callers share one run of a job, provided that it began after they asked.
 #[derive(Default)]
 pub struct Coalesced {
@@ -41,6 +44,7 @@ impl Control {
         self.every("reading policy", poll, |control| async move { control.sync_policy().await });
         self.every("following the journal", poll, |control| async move { control.follow().await });
         self.every("syncing", ms(750), |control| async move {
+            control.drain_spool().await?;
             if control.unsynced.swap(false, Ordering::Relaxed) { control.store.sync().await } else { Ok(()) }
         });
         self.every("checkpointing", ms(1500), |control| async move { control.store.checkpoint().await });
@@ -55,6 +59,13 @@ impl Control {
         self.every("pruning uplift tokens", ms(3_600_000), |control| async move { control.prune_uplift().await });
         self.start_alerting();
         self.every("pruning history", ms(60_000), |control| async move { control.prune().await });
+        self.every("packing history", ms(15_000), move |control| async move {
+            let started = std::time::Instant::now();
+            control.pack_history().await?;
+            sleep((PACKING_REST * started.elapsed()).min(ms(600_000))).await;
+            Ok(())
+        });
+        self.every("sealing event ids", ms(250), |control| async move { control.keep_event_ids().await });
         self.every("forgetting event ids", ms(3_600_000), |control| async move { control.forget_event_ids().await });
     }
 

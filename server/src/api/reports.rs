@@ -6,6 +6,7 @@ use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use utoipa_axum::routes;
+use weir_control::Error;
 use weir_control::reports::{Bill, BillQuery, Format, SpendQuery, SpendReport};
 use weir_control::sources::Source;
 
@@ -27,11 +28,8 @@ async fn billing(
     Query(query): Query<BillQuery>,
 ) -> Result<Response, Problem> {
     let bill = control.billing(&actor, &query).await?;
-    Ok(if wants_csv(query.format, &headers) {
-        download(&format!("billing-{}", bill.month), bill.to_csv())
-    } else {
-        Json(bill).into_response()
-    })
+    let name = format!("billing-{}", bill.month);
+    encode(bill, wants_csv(query.format, &headers).then_some(Bill::to_csv), name).await
 }
 
 /// Compare spend with the period before
@@ -43,11 +41,8 @@ async fn spend(
     Query(query): Query<SpendQuery>,
 ) -> Result<Response, Problem> {
     let report = control.spend_report(&actor, &query).await?;
-    Ok(if wants_csv(query.format, &headers) {
-        download(&format!("spend-{}", report.from.to_utc().date_naive()), report.to_csv())
-    } else {
-        Json(report).into_response()
-    })
+    let name = format!("spend-{}", report.from.to_utc().date_naive());
+    encode(report, wants_csv(query.format, &headers).then_some(SpendReport::to_csv), name).await
 }
 
 /// List who reports usage, and when each was last heard
@@ -59,6 +54,19 @@ async fn list_sources(State(control): Service, As(actor): As) -> Answer<Vec<Sour
 fn wants_csv(format: Option<Format>, headers: &HeaderMap) -> bool {
     let accepts_csv = || headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/csv"));
     format.map_or_else(accepts_csv, |format| format == Format::Csv)
+}
+
+/// On a thread of its own: a long report takes a tenth of a second, which checks must not wait for.
+async fn encode<T: serde::Serialize + Send + 'static>(
+    report: T,
+    to_csv: Option<fn(&T) -> Vec<u8>>,
+    name: String,
+) -> Result<Response, Problem> {
+    let encode = move || match to_csv {
+        Some(to_csv) => download(&name, to_csv(&report)),
+        None => Json(report).into_response(),
+    };
+    Ok(tokio::task::spawn_blocking(encode).await.map_err(|cause| Error::Internal(cause.to_string()))?)
 }
 
 fn download(name: &str, csv: Vec<u8>) -> Response {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use indicatif::HumanBytes;
 use serde_json::json;
-use weir_control::store::{Store, Tenancy, move_to_postgres};
+use weir_control::relocate::{back_up, is_in_use, move_to_postgres};
+use weir_control::store::{Store, Tenancy};
 
 use super::exit::Exit;
 use super::{input, output};
@@ -61,11 +62,8 @@ async fn write_copy(store: &Store, file: &Path, force: bool) -> anyhow::Result<u
     if file.is_dir() {
         return Err(input::refused(file, "is a folder; name a file in it"));
     }
-    // SQLite would play that log over whatever file it found under this name.
-    let mut log = file.canonicalize().unwrap_or(file.into()).into_os_string();
-    log.push("-wal");
-    if Path::new(&log).exists() {
-        return Err(input::refused(file, "is a database in use, or has the -wal file of one beside it"));
+    if is_in_use(file) {
+        return Err(input::refused(file, "is a database in use, or has the -wal or -checks file of one beside it"));
     }
     if !force && file.symlink_metadata().is_ok() {
         return Err(input::refused(file, "is already there; --force replaces it"));
@@ -79,8 +77,7 @@ async fn write_copy(store: &Store, file: &Path, force: bool) -> anyhow::Result<u
     let partial = tempfile::NamedTempFile::with_prefix_in(".weir-backup-", folder).with_context(cannot_write)?;
 
     let _spinner = output::progress("Copying", None);
-    store
-        .copy_to(partial.path().to_str().context("the folder's name is not UTF-8")?)
+    back_up(store, partial.path().to_str().context("the folder's name is not UTF-8")?)
         .await
         .with_context(cannot_write)?;
     partial.as_file().sync_all().with_context(cannot_write)?;

@@ -79,7 +79,7 @@ async fn an_install_moves_to_postgres_and_carries_on() {
 
     let (sqlite, postgres) = (weir.stop().await, Stores::new(Backend::Postgres).await);
     let tables = on(&sqlite, &["move", "--to", &postgres.database_url, "--json"]).await.json();
-    assert!(tables.as_array().unwrap().contains(&json!({"table": "journal", "rows": 2})), "{tables}");
+    assert!(tables.as_array().unwrap().contains(&json!({"table": "journal", "rows": 1})), "{tables}");
     let (old, new) = (Weir::with(sqlite, |_| {}).await, Weir::with(postgres, |_| {}).await);
     for weir in [&old, &new] {
         assert_eq!(weir.report(event.clone()).await["duplicates"], 1);

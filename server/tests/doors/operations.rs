@@ -48,6 +48,11 @@ async fn the_json_log_names_each_route_that_fails_and_no_secret() {
     let mut database = <sqlx::SqliteConnection as sqlx::Connection>::connect(&stores.database_url).await.unwrap();
     sqlx::raw_sql("ALTER TABLE journal RENAME TO broken").execute(&mut database).await.unwrap();
 
+    // The spool takes this one, and the next drain fails.
+    weir.check(json!({"key": key})).await;
+    let has_noticed = async || weir.log().contains("failed; it will be tried again").then_some(());
+    crate::support::eventually("the drain fails", has_noticed).await;
+
     let forward_auth =
         weir.with_token(&key).request(Method::GET, "/v1/forward-auth").header("x-weir-token", &weir.token);
     assert_eq!(Reply::to(forward_auth).await.status, 503);

@@ -7,6 +7,7 @@ mod load;
 mod model;
 mod overload;
 mod simulation;
+mod spool;
 
 use sqlx::AssertSqlSafe;
 

@@ -218,6 +218,7 @@ impl Run {
 
     async fn lose_the_journal(&mut self) {
         set_broken(&self.weir, "journal", true).await;
+        self.weir.notice_a_broken_journal().await;
         let event = self.event();
         for _ in 0..self.random.u8(1..6) {
             match self.random.usize(..=CLIENTS) {
@@ -257,12 +258,13 @@ impl Run {
     }
 
     async fn upkeep(&mut self) {
-        let (control, job) = (&self.weir.control, self.random.u8(..4));
+        let (control, job) = (&self.weir.control, self.random.u8(..6));
         println!("upkeep {job}");
         match job {
             0 => control.fold().await.unwrap(),
             1 => control.sweep().await,
             2 => control.prune().await.unwrap(),
+            3 | 4 => control.seal_event_ids(1).await.unwrap(),
             _ => {
                 control.forget_event_ids().await.unwrap();
                 self.model.forget_event_ids();

@@ -108,7 +108,9 @@ async fn a_wait_ends_at_its_time_or_at_shutdown() {
 async fn a_cursor_outlives_a_restart_but_not_a_restore_or_another_database() {
     let (weir, backup) = (Weir::start().await, Stores::new(Backend::Sqlite).await);
     let early = Reader::at_end(&weir).await.cursor;
-    weir.control.store().copy_to(backup.database_url.strip_prefix("sqlite://").unwrap()).await.unwrap();
+    weir_control::relocate::back_up(weir.control.store(), backup.database_url.strip_prefix("sqlite://").unwrap())
+        .await
+        .unwrap();
     weir.put("/v1/clients/lost", json!({})).await.ok();
     let late = Reader::at_end(&weir).await.cursor;
     let status = async |weir: &Weir, cursor: &str| weir.get(&format!("/v1/enforcement?since={cursor}")).await.status;

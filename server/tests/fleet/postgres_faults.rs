@@ -38,7 +38,9 @@ async fn assert_event_counts_once(nodes: &[Weir]) {
 /// What history shows and what is still admitted add up to the limit.
 async fn assert_counters_match_the_record(nodes: &[Weir]) {
     let recorded = nodes[0].get("/v1/usage?client=acme").await.ok()["total"]["calls"].as_u64().unwrap();
-    assert!((40..=41).contains(&recorded), "{recorded} calls are recorded");
+    // In a fleet, a call whose commit landed unheard stays charged.
+    let most = if nodes[0].stores.redis_url.is_some() { 41 } else { 40 };
+    assert!((40..=most).contains(&recorded), "{recorded} calls are recorded");
     assert_eq!(allowed_across(nodes, 64, &acme()).await as u64, 100 - recorded);
 }
 

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod billing;
+mod packing;
 mod preview;
 mod prices;
 mod webhooks;

@@ -54,6 +54,19 @@ async fn it_opens_whole() {
 }
 
 #[tokio::test]
+async fn its_event_ids_are_forgotten_after_eight_days() {
+    let weir = Weir::with(copy().await, |_| {}).await;
+    let event = json!({"id": "folded", "source": "edge", "key": KEY, "model": "large", "input_tokens": 250});
+    for (time, listed) in [("2027-03-17T11:59:59Z", 2), ("2027-03-17T12:00:00Z", 0)] {
+        weir.at(time);
+        weir.control.forget_event_ids().await.unwrap();
+        let rows = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM listed_ids WHERE at < 253370764800000");
+        assert_eq!(rows.fetch_one(weir.control.store().read()).await.unwrap(), listed);
+        assert_eq!(weir.report(event.clone()).await["duplicates"], listed / 2);
+    }
+}
+
+#[tokio::test]
 async fn it_moves_whole_to_a_fleet() {
     let (old, new) = (copy().await, Stores::new(Backend::Fleet).await);
     let moved = weir_command()

@@ -2,6 +2,7 @@
 
 mod admin;
 mod checks;
+mod event_ids;
 mod events;
 mod fixture;
 mod history;

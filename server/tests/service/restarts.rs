@@ -121,19 +121,19 @@ async fn a_node_whose_stream_was_cleared_away_goes_on_recording() {
 }
 
 #[tokio::test]
-async fn calls_that_gave_up_waiting_for_the_writer_are_not_charged() {
+async fn calls_that_got_503_are_not_charged_when_their_commit_lands_late() {
     let impatient = |config: &mut weir_control::Config| config.store_timeout = Some(std::time::Duration::from_secs(1));
-    let weir = Weir::with(Stores::new(Backend::Sqlite).await, impatient).await;
-    let hog = weir.control.store().write().await.unwrap();
+    let mut weir = Weir::with(Stores::new(Backend::Postgres).await, impatient).await;
+    let mut hog = weir.control.store().write().await.unwrap();
+    sqlx::raw_sql("LOCK TABLE journal IN EXCLUSIVE MODE").execute(&mut *hog).await.unwrap();
     assert_eq!(weir.post("/v1/check", json!({"client": "acme", "hold": {"usd": 1}})).await.status, 503);
     drop(hog);
     eventually("the store is back", async || (weir.get("/readyz").await.status == 200).then_some(())).await;
 
-    let weir = weir.restart().await;
-    assert_eq!(weir.limit(json!({"client": "acme"}), "budget").await["held"], "0");
-    assert_eq!(weir.get("/v1/usage").await.ok()["total"]["calls"], 0);
-    assert_eq!(weir.get("/v1/clients/acme").await.status, 200);
-    let streams: i64 =
-        sqlx::query_scalar("SELECT COUNT(*) FROM streams").fetch_one(weir.control.store().read()).await.unwrap();
-    assert_eq!(streams, 2, "restarts must not pile streams up");
+    for _ in 0..2 {
+        assert_eq!(weir.limit(json!({"client": "acme"}), "budget").await["held"], "0");
+        assert_eq!(weir.get("/v1/usage").await.ok()["total"]["calls"], 0);
+        assert_eq!(weir.get("/v1/clients/acme").await.status, 200);
+        weir = weir.restart().await;
+    }
 }

@@ -71,6 +71,15 @@ impl Weir {
         writer.commit().await.unwrap();
     }
 
+    /// On SQLite checks go on, into the spool, until a drain fails.
+    pub async fn notice_a_broken_journal(&self) {
+        if self.control.store().is_sqlite() {
+            // Even a refusal is recorded.
+            self.check(serde_json::json!({"key": "nobody's"})).await;
+            assert!(self.control.fold().await.is_err());
+        }
+    }
+
     pub async fn stop(self) -> Stores {
         self.control.begin_stopping();
         self.server.await.unwrap();

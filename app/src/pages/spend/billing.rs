@@ -52,8 +52,9 @@ pub async fn page(visit: Visit) -> Shown {
     };
 
     let wanted = here.get("q").to_lowercase();
-    let matches = |line: &BillLine| [&line.client, &line.name].iter().any(|text| text.to_lowercase().contains(&wanted));
-    let mut shown: Vec<&[BillLine]> = clients().filter(|lines| matches(&lines[0])).collect();
+    let matches =
+        |line: &BillLine| [&line.client, &line.name].iter().any(|text| text.as_str().to_lowercase().contains(&wanted));
+    let mut shown: Vec<&[BillLine]> = clients().filter(|lines| wanted.is_empty() || matches(&lines[0])).collect();
     shown.sort_by_key(|lines| Reverse(lines.iter().map(|line| line.overage.amount()).max()));
     let lines = Paging::of(here).slice(&shown).flat_map(|lines| lines.iter().enumerate());
     let rows: Vec<Row> = lines.map(|(index, line)| row(line, index == 0)).collect();

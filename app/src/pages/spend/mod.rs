@@ -113,15 +113,14 @@ fn breakdown(visit: &Visit, mut report: SpendReport, (by, title): (&'static str,
         visit.here.clone()
     };
     let sign = if here.get("descending") == "true" { -1 } else { 1 };
-    report.lines.sort_by_key(|SpendLine { figures, previous, .. }| {
-        sign * match here.get("sort") {
-            "calls" => i128::from(figures.calls),
-            "tokens" => figures.tokens.into(),
-            "before" => previous.usd.0.into(),
-            "change" => i128::from(figures.usd.0) - i128::from(previous.usd.0),
-            _ => figures.usd.0.into(),
-        }
-    });
+    let size: fn(&SpendLine) -> i128 = match here.get("sort") {
+        "calls" => |line| line.figures.calls.into(),
+        "tokens" => |line| line.figures.tokens.into(),
+        "before" => |line| line.previous.usd.0.into(),
+        "change" => |line| i128::from(line.figures.usd.0) - i128::from(line.previous.usd.0),
+        _ => |line| line.figures.usd.0.into(),
+    };
+    report.lines.sort_by_cached_key(|line| sign * size(line));
     let largest = report.lines.iter().map(|line| line.figures.usd.0).max().unwrap_or(0).max(1);
     let over_range = |path| Href::new(path).with("from", report.from).with("to", report.to);
     let row = |SpendLine { id, name, figures, previous }: &SpendLine| {

@@ -1,5 +1,6 @@
 //! Reported usage. An event is charged only once it is on disk, so a failed write leaves nothing behind.
 
+mod ids;
 mod writer;
 
 use std::time::Duration;
@@ -8,6 +9,7 @@ use tokio::sync::oneshot;
 use weir_engine::event::Receipt;
 use weir_engine::{Event, Invalid, Record};
 
+pub(crate) use ids::Ids;
 pub(crate) use writer::{Intake, write_events};
 
 use crate::secrets::random_bytes;
@@ -22,6 +24,7 @@ const WAIT_PER_EVENT: Duration = Duration::from_micros(500);
 pub(crate) struct Item {
     /// The source, a zero byte and the id.
     id: Vec<u8>,
+    digest: ids::Digest,
     fingerprint: i64,
     record: Record,
     /// Its id is never forgotten.
@@ -30,7 +33,8 @@ pub(crate) struct Item {
 
 impl Item {
     pub fn new(source: &str, id: &str, fingerprint: i64, record: Record) -> Self {
-        Self { id: [source.as_bytes(), &[0], id.as_bytes()].concat(), fingerprint, record, is_kept: false }
+        let id = [source.as_bytes(), &[0], id.as_bytes()].concat();
+        Self { digest: ids::digest(&id), id, fingerprint, record, is_kept: false }
     }
 
     /// One that nobody will send again. No event has an empty source, so its id is free.
@@ -94,16 +98,6 @@ impl Control {
         }
         receipt.rejected.sort_by_key(|rejection| rejection.index);
         Ok(receipt)
-    }
-
-    /// The rest of each id of an [`Item::kept`] that starts with `prefix`, and its fingerprint.
-    pub(crate) async fn kept_ids(&self, prefix: &str) -> Result<Vec<(String, i64)>> {
-        let first = [&[0], prefix.as_bytes()].concat();
-        // No text has this byte.
-        let past = [&first[..], &[0xFF]].concat();
-        let query = sqlx::query_as("SELECT id, fingerprint FROM event_ids WHERE id >= $1 AND id < $2");
-        let rows: Vec<(Vec<u8>, i64)> = query.bind(&first[..]).bind(&past[..]).fetch_all(self.store.read()).await?;
-        Ok(rows.into_iter().map(|(id, it)| (String::from_utf8_lossy(&id[first.len()..]).into_owned(), it)).collect())
     }
 
     /// Commits, syncs and charges the items whose ids are new.

@@ -1,8 +1,11 @@
 //! History: one table of figures by series, time, client, key, tool, model and label.
 
 mod names;
+mod packed;
+mod parts;
 mod prune;
 mod query;
+mod ranking;
 mod roll_up;
 mod usage;
 
@@ -14,6 +17,8 @@ use weir_engine::values::{Amounts, DAY_MS, HOUR_MS, MINUTE_MS, Meter};
 
 pub(crate) use names::Names;
 pub use names::{Heard, OTHER};
+pub(crate) use packed::Row;
+pub(crate) use parts::Reading;
 pub(crate) use query::recorded_spend;
 pub use query::{Dimension, Line, Query, Rank};
 pub(crate) use roll_up::RollUp;

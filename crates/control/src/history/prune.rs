@@ -1,7 +1,7 @@
-//! Forgets what is past keeping, in transactions small enough for checks to wait behind.
+//! Forgets what is past keeping, in transactions small enough for events to wait behind.
 
 use weir_engine::Time;
-use weir_engine::event::{ID_MEMORY_MS, MAX_AGE_MS};
+use weir_engine::event::MAX_AGE_MS;
 use weir_engine::ledger::{SLOTS, slot_of};
 use weir_engine::values::DAY_MS;
 
@@ -30,25 +30,6 @@ impl Control {
         let sql = "DELETE FROM heard WHERE kind <> 'token' AND at < $1";
         sqlx::query(sql).bind((now - NAMES_KEPT_MS).0).execute(&mut *writer).await?;
         writer.commit().await
-    }
-
-    /// Walks all the ids, since an index by time would slow down every event.
-    pub async fn forget_event_ids(&self) -> Result<()> {
-        let before = self.now() - ID_MEMORY_MS;
-        let mut after = Vec::new();
-        loop {
-            let query = sqlx::query_as("SELECT id, at FROM event_ids WHERE id > $1 ORDER BY id LIMIT $2");
-            let rows: Vec<(Vec<u8>, i64)> =
-                query.bind(&after[..]).bind(ROWS_AT_ONCE).fetch_all(self.store.read()).await?;
-            let Some((last, _)) = rows.last() else { return Ok(()) };
-            if rows.iter().any(|(_, at)| *at <= before.0) {
-                let mut writer = self.store.upkeep.begin().await?;
-                let query = sqlx::query("DELETE FROM event_ids WHERE id > $1 AND id <= $2 AND at <= $3");
-                query.bind(&after[..]).bind(&last[..]).bind(before.0).execute(&mut *writer).await?;
-                writer.commit().await?;
-            }
-            after.clone_from(last);
-        }
     }
 
     /// Replaces each address's rows from before `until` with their sum.

@@ -1,4 +1,4 @@
-//! The one way in which history is read.
+//! Sums history in SQL.
 
 use std::fmt::Write;
 
@@ -193,7 +193,10 @@ impl Control {
     /// Reads history as of the last fold; call [`Self::freshen`] or [`Self::fold`] first.
     pub async fn history(&self, actor: &Actor, query: &Query) -> Result<Vec<Line>> {
         actor.require(Need::Reports)?;
-        query.run(&mut *self.store.read().acquire().await?).await
+        match self.rank_clients(query).await? {
+            Some(ranked) => Ok(ranked),
+            None => query.run(&mut *self.store.read().acquire().await?).await,
+        }
     }
 
     /// The sum of everything that a query matches.

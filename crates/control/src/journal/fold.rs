@@ -4,6 +4,7 @@
 //! so a round that is cut short resumes where it stopped, on any node, and counts nothing twice.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -19,7 +20,7 @@ use crate::store::{Writer, bump, meta};
 use crate::upkeep::Coalesced;
 use crate::{Control, Result};
 
-/// What one transaction takes on. Checks wait behind it on SQLite, so it is kept to about a millisecond.
+/// What one transaction takes on. Events wait behind it on SQLite, so it is kept to about a millisecond.
 const CHUNK_ROWS: usize = 256;
 const CHUNK_BYTES: usize = 128 << 10;
 /// How much of the journal is applied before waiting checks get their turn.
@@ -32,16 +33,32 @@ const FLEET_KEEPS_MS: i64 = MINUTE_MS;
 const INTERVAL: Range<Duration> = Duration::from_secs(5)..Duration::from_secs(60);
 /// Between those bounds, folding rests this many times as long as it worked.
 const REST: u32 = 30;
+/// A round holds its batches in memory, so it begins sooner when there are this many bytes of them.
+const ROUND_BYTES: usize = 64 << 20;
+/// It also rewrites each active client, so with many of them it may hold more.
+const ROUND_BYTES_PER_CALLER: usize = 256;
 
 pub struct Folder {
     running: Coalesced,
     /// When the last round ended, and how long it took.
     last: Mutex<(Instant, Duration)>,
+    /// What has been committed since it began.
+    unfolded_bytes: AtomicUsize,
+}
+
+impl Folder {
+    pub(super) fn note_unfolded(&self, bytes: usize) {
+        self.unfolded_bytes.fetch_add(bytes, Relaxed);
+    }
 }
 
 impl Default for Folder {
     fn default() -> Self {
-        Self { running: Coalesced::default(), last: Mutex::new((Instant::now(), Duration::ZERO)) }
+        Self {
+            running: Coalesced::default(),
+            last: Mutex::new((Instant::now(), Duration::ZERO)),
+            unfolded_bytes: AtomicUsize::new(0),
+        }
     }
 }
 
@@ -62,6 +79,20 @@ struct Chunk {
     new_clients: Vec<Entry>,
 }
 
+/// Gives checks their turn after each [`BYTES_PER_TURN`] of work.
+#[derive(Default)]
+struct Turns(usize);
+
+impl Turns {
+    async fn after(&mut self, bytes: usize) {
+        self.0 += bytes;
+        if self.0 >= BYTES_PER_TURN {
+            self.0 = 0;
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
 impl Control {
     /// Brings history up to everything that was answered before this call.
     pub async fn fold(&self) -> Result<()> {
@@ -79,13 +110,18 @@ impl Control {
 
     pub(crate) async fn fold_if_due(&self) -> Result<()> {
         let (ended, took) = *self.folder.last.lock();
-        if ended.elapsed() >= (took * REST).clamp(INTERVAL.start, INTERVAL.end) { self.fold().await } else { Ok(()) }
+        let is_rested = ended.elapsed() >= (took * REST).clamp(INTERVAL.start, INTERVAL.end);
+        let bytes = self.folder.unfolded_bytes.load(Relaxed);
+        let is_full = bytes >= ROUND_BYTES && bytes >= ROUND_BYTES_PER_CALLER * self.ledger.callers();
+        if is_rested || is_full { self.fold().await } else { Ok(()) }
     }
 
     async fn fold_all(&self) -> Result<()> {
         let started = Instant::now();
         self.queue.flush().await;
+        self.drain_spool().await?;
         self.follow().await?;
+        self.folder.unfolded_bytes.store(0, Relaxed);
         let goal = self.follower.positions.lock().clone();
         while let Some(round) = self.begin_round(&goal).await? {
             self.run_round(round).await?;
@@ -120,18 +156,14 @@ impl Control {
         let mut frames = self.frames_by_slot(&round).await?;
         let now = self.now();
         let mut names = Names::load(self.store.read()).await?;
-        let (mut chunk, mut unyielded) = (Chunk::default(), 0);
+        let (mut chunk, mut turns) = (Chunk::default(), Turns::default());
         for first in (round.next_slot..SLOTS).step_by(SLOTS_PER_READ) {
             let touched: Vec<usize> =
                 (first..SLOTS.min(first + SLOTS_PER_READ)).filter(|slot| !frames[*slot].is_empty()).collect();
             let (Some(&low), Some(&high)) = (touched.first(), touched.last()) else { continue };
             let stored = pages::read(&mut *self.store.read().acquire().await?, low..high + 1).await?;
             for slot in touched {
-                unyielded += frames[slot].len();
-                if unyielded >= BYTES_PER_TURN {
-                    unyielded = 0;
-                    tokio::task::yield_now().await;
-                }
+                turns.after(frames[slot].len()).await;
                 chunk.add(slot, stored.decode(slot)?, &std::mem::take(&mut frames[slot]), &mut names, now)?;
                 let is_full = chunk.history.len() >= CHUNK_ROWS || chunk.bytes >= CHUNK_BYTES;
                 if is_full {
@@ -151,7 +183,7 @@ impl Control {
 
     async fn frames_by_slot(&self, round: &Round) -> Result<Vec<Vec<u8>>> {
         let mut slots = vec![Vec::new(); SLOTS];
-        let mut positions = round.folded.clone();
+        let (mut positions, mut turns) = (round.folded.clone(), Turns::default());
         loop {
             positions.retain(|stream, seq| *seq < round.folding[stream]);
             let rows = read_after(&mut *self.store.read().acquire().await?, &mut positions).await?;
@@ -159,8 +191,9 @@ impl Control {
                 return Ok(slots);
             }
             for row in rows.iter().filter(|row| row.seq <= round.folding[&row.stream]) {
-                batch::frames(&row.body).for_each(|frame| slots[frame.slot()].extend_from_slice(frame.bytes));
-                tokio::task::coop::consume_budget().await;
+                let body = row.body()?;
+                batch::frames(&body).for_each(|frame| slots[frame.slot()].extend_from_slice(frame.bytes));
+                turns.after(body.len()).await;
             }
         }
     }

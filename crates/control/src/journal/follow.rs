@@ -37,7 +37,7 @@ impl Control {
 
             let rows = read_after(&mut connection, &mut positions).await?;
             let mut is_whole = rows.iter().try_fold(true, |whole, row| {
-                Ok::<_, crate::Error>(whole && self.absorb(row.stream, row.seq, &row.body)?)
+                Ok::<_, crate::Error>(whole && self.absorb(row.stream, row.seq, &row.body()?)?)
             })?;
             if rows.len() < READ_ROWS {
                 is_whole &= positions.iter().all(|(stream, seq)| *seq >= folded[stream]);
@@ -54,7 +54,12 @@ impl Control {
     }
 
     pub(super) fn absorb_own(&self, seq: i64, body: &[u8]) {
-        if let Err(cause) = self.absorb(self.stream, seq, body) {
+        let absorbed = match self.spool {
+            // Its place in the journal is noted when it is drained.
+            Some(_) => self.take_in_batch(body, false).map(drop),
+            None => self.absorb(self.stream, seq, body).map(drop),
+        };
+        if let Err(cause) = absorbed {
             tracing::error!(%cause, "cannot read back a batch");
         }
     }
@@ -69,7 +74,16 @@ impl Control {
         *position = seq;
 
         // A node alone charged its own checks as it decided them.
-        let must_charge = stream != self.stream || self.fleet.is_some();
+        let noted = self.take_in_batch(body, stream != self.stream || self.fleet.is_some())?;
+        if let Some(fleet) = self.fleet.as_ref().filter(|_| stream == EVENTS) {
+            fleet.remember_events(seq, noted);
+        }
+        Ok(true)
+    }
+
+    /// Returns the records that are more than a plain call.
+    fn take_in_batch(&self, body: &[u8], must_charge: bool) -> Result<Vec<Record>> {
+        self.folder.note_unfolded(body.len());
         let (mut plain_calls, mut noted, mut spent) = (0, Vec::new(), Vec::new());
         let mut sample = None;
         for frame in batch::frames(body) {
@@ -98,10 +112,7 @@ impl Control {
         }
         self.live.observe(self.now(), plain_calls, sample, &noted);
         self.announce(&noted);
-        if let Some(fleet) = self.fleet.as_ref().filter(|_| stream == EVENTS) {
-            fleet.remember_events(seq, noted);
-        }
-        Ok(true)
+        Ok(noted)
     }
 
     fn announce(&self, records: &[Record]) {

@@ -1,20 +1,27 @@
 //! The journal: every charge is committed here before it is answered, then folded into counters and history.
 //!
-//! `writer` commits checks in groups, `follow` applies committed batches to this node's memory, `fold`
-//! moves them into their tables, and `recover` rebuilds memory from those tables and what is left.
+//! `writer` commits checks in groups from the `queue`, on SQLite by way of the `spool`. `follow` applies
+//! committed batches to this node's memory, `fold` moves them into their tables, and `recover` rebuilds
+//! memory from those tables and what is left.
 
 pub mod batch;
 mod fold;
 mod follow;
 mod pages;
+mod queue;
 mod recover;
+mod spool;
+mod spool_file;
 mod writer;
 
 use sqlx::AnyConnection;
 
 pub use fold::Folder;
 pub use follow::Follower;
-pub use writer::{Queue, Ticket, write_checks};
+pub use queue::{Queue, Ticket};
+pub use spool::{Spool, Spooled, drain_when_full};
+pub use spool_file::SUFFIX as SPOOL_SUFFIX;
+pub use writer::write_checks;
 
 use crate::Result;
 use crate::store::{built, patiently};
@@ -32,7 +39,13 @@ pub type Positions = std::collections::BTreeMap<i64, i64>;
 pub struct Row {
     pub stream: i64,
     pub seq: i64,
-    pub body: Vec<u8>,
+    stored: Vec<u8>,
+}
+
+impl Row {
+    pub fn body(&self) -> Result<Vec<u8>> {
+        batch::unpack(&self.stored)
+    }
 }
 
 /// The next batches after `positions`, in commit order. It moves `positions` past them.
@@ -53,7 +66,7 @@ async fn read_after(connection: &mut AnyConnection, positions: &mut Positions) -
         positions.iter().fold(sqlx::query_as(built(sql)), |query, (stream, seq)| query.bind(*stream).bind(*seq));
     let rows: Vec<(i64, i64, Vec<u8>)> = patiently(query.fetch_all(connection)).await?;
     positions.extend(rows.iter().map(|(stream, seq, _)| (*stream, *seq)));
-    rows.into_iter().map(|(stream, seq, stored)| Ok(Row { stream, seq, body: batch::unpack(&stored)? })).collect()
+    Ok(rows.into_iter().map(|(stream, seq, stored)| Row { stream, seq, stored }).collect())
 }
 
 /// How far each stream is folded, and how far the fold in progress will take it.

@@ -26,7 +26,7 @@ impl Control {
             for row in rows {
                 // A fold that was cut short has already taken its batches into the slots that it reached.
                 let first_slot = if row.seq <= folding[&row.stream] { folded_slots } else { 0 };
-                for frame in batch::frames(&row.body).filter(|frame| frame.slot() as i64 >= first_slot) {
+                for frame in batch::frames(&row.body()?).filter(|frame| frame.slot() as i64 >= first_slot) {
                     unfolded[frame.slot()].extend_from_slice(frame.bytes);
                 }
             }

@@ -1,18 +1,21 @@
 //! A month's bill: included, used and overage for each client and limit.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use smallvec::SmallVec;
 use weir_engine::event::MAX_AGE_MS;
-use weir_engine::policy::{Entry, Limit, OnLimit, Per, Window, check_client_id};
+use weir_engine::policy::{ADDRESS_PREFIX, Entry, GITHUB_PREFIX, Limit, OnLimit, Per, Window};
 use weir_engine::values::{Meter, Period, Quantity};
-use weir_engine::{Policy, Time};
+use weir_engine::{Policy, Text, Time};
 
-use super::{Format, to_csv};
-use crate::history::{Dimension, Line, Query, Series};
+use super::Format;
+use super::sheet::Sheet;
+use crate::history::{Dimension, Figures, Line, Query, Reading, Series};
 use crate::{Actor, Control, Error, Need, Result};
 
 const AUDIT_ROWS: i64 = 5000;
+const CLIENTS_PER_TURN: usize = 4096;
 
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -38,12 +41,16 @@ pub struct Bill {
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct BillLine {
-    pub client: String,
-    pub name: String,
+    #[schema(value_type = String)]
+    pub client: Text,
+    #[schema(value_type = String)]
+    pub name: Text,
     /// Its tier when the month ended.
-    pub tier: String,
+    #[schema(value_type = String)]
+    pub tier: Text,
     /// Null when the tier has no quota, budget or overage limit.
-    pub limit: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub limit: Option<Text>,
     pub meter: Meter,
     /// What `included` is counted over. All three are null for a limit that the client no longer had.
     pub window: Option<Window>,
@@ -61,6 +68,9 @@ struct Then {
     clients: HashMap<String, String>,
 }
 
+/// A client's usage by tool. The tools that no limit names are summed under an empty name.
+type Uses<'a> = SmallVec<[(&'a str, Figures); 1]>;
+
 impl Control {
     pub async fn billing(&self, actor: &Actor, asked: &BillQuery) -> Result<Bill> {
         actor.require(Need::Reports)?;
@@ -69,30 +79,62 @@ impl Control {
         let to = Period::Month.end(from);
         self.fold().await?;
         let then = self.policy_at(to).await?;
-        let month = |series, by| Query {
+        let month = |series, by: &[Dimension]| Query {
             client: asked.client.clone(),
-            ..Query::new(series, from, to).grouped([Dimension::Client, by])
+            ..Query::new(series, from, to).grouped(by)
         };
 
         let mut overage: HashMap<String, Vec<Line>> = HashMap::new();
-        let note =
-            |page: Vec<Line>| page.into_iter().for_each(|it| overage.entry_ref(&it.client).or_default().push(it));
-        self.each_page(actor, month(Series::Overage, Dimension::Label), note).await?;
-        let mut lines = Vec::new();
-        let bill = |page: Vec<Line>| {
-            let policy = self.policy();
-            for tools in page.chunk_by(|a, b| a.client == b.client) {
-                let overage = overage.get(&tools[0].client).map_or(&[][..], Vec::as_slice);
-                // Anonymous and GitHub callers have nobody to bill, unless their tier was made to count overage.
-                if check_client_id("client", &tools[0].client).is_ok() || !overage.is_empty() {
-                    lines.extend(then.lines(&policy, tools, overage));
-                }
+        for part in month(Series::Overage, &[Dimension::Client, Dimension::Label]).in_parts() {
+            for line in self.paced(self.history(actor, &part)).await? {
+                overage.entry_ref(&line.client).or_default().push(line);
             }
-        };
-        self.each_page(actor, month(Series::Days, Dimension::Tool), bill).await?;
-        lines.sort_by(|a, b| (&a.client, &a.limit).cmp(&(&b.client, &b.limit)));
+        }
+        let limits = then.tiers.tiers().flat_map(|tier| &tier.tier.limits);
+        let tools: HashSet<&str> = limits.flat_map(|limit| limit.tools.iter().flatten()).map(AsRef::as_ref).collect();
+        let by = if tools.is_empty() { &[Dimension::Client][..] } else { &[Dimension::Client, Dimension::Tool] };
+        let mut clients = self.uses_by_client(&month(Series::Days, by), &tools).await?;
+        // Anonymous and GitHub callers have nobody to bill, unless their tier was made to count overage.
+        let is_billed = |id: &str| !id.is_empty() && !id.starts_with(ADDRESS_PREFIX) && !id.starts_with(GITHUB_PREFIX);
+        clients.retain(|(id, _)| is_billed(id) || overage.contains_key(id.as_str()));
+        clients.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+
+        let mut lines = Vec::with_capacity(2 * clients.len());
+        for clients in clients.chunks(CLIENTS_PER_TURN) {
+            tokio::task::yield_now().await;
+            let policy = self.policy();
+            for (client, uses) in clients {
+                then.add_lines(
+                    &mut lines,
+                    &policy,
+                    client,
+                    uses,
+                    overage.get(client.as_str()).map_or(&[], Vec::as_slice),
+                );
+            }
+        }
         let final_at = to + MAX_AGE_MS;
         Ok(Bill { month: from.to_utc().format("%Y-%m").to_string(), is_final: now >= final_at, final_at, lines })
+    }
+
+    async fn uses_by_client<'a>(&self, month: &Query, tools: &HashSet<&'a str>) -> Result<Vec<(Text, Uses<'a>)>> {
+        let (reading, mut clients) = (Reading::begin(self, month).await?, Vec::new());
+        for part in reading.parts() {
+            let add_part = async {
+                let (part, mut sums) = (reading.read(self, part).await?, HashMap::<&str, Uses>::new());
+                part.visit(|row| {
+                    let (uses, tool) = (sums.entry(row.client).or_default(), tools.get(row.tool).map_or("", |it| it));
+                    match uses.iter_mut().find(|(other, _)| *other == tool) {
+                        Some((_, sum)) => *sum += row.figures,
+                        None => uses.push((tool, row.figures)),
+                    }
+                })?;
+                clients.extend(sums.into_iter().map(|(client, uses)| (client.into(), uses)));
+                Ok(())
+            };
+            self.paced(add_part).await?;
+        }
+        Ok(clients)
     }
 
     /// Undoes, from the audit log, what has been changed since `at`: a closed month must keep its figures.
@@ -122,25 +164,24 @@ impl Control {
 
 impl Then {
     /// One client's lines, from its usage by tool and its overage by limit.
-    fn lines(&self, policy: &Policy, tools: &[Line], overage: &[Line]) -> Vec<BillLine> {
-        let client = &tools[0].client;
-        let tier = self.clients.get(client).map_or(policy.tier_of(client).name.as_str(), String::as_str);
+    fn add_lines(&self, lines: &mut Vec<BillLine>, policy: &Policy, client: &Text, uses: &Uses, overage: &[Line]) {
+        let known = policy.client(client);
+        let tier = self.clients.get(client.as_str()).map(String::as_str).or(known.map(|it| it.tier.as_str()));
+        let tier = tier.unwrap_or_else(|| policy.tier_of(client).name.as_str());
         let line = |name: Option<&str>, meter: Meter, limit: Option<&Limit>| {
-            let sum = |lines: &[Line], counts: &dyn Fn(&Line) -> bool| {
-                let counted = lines.iter().filter(|line| counts(line));
-                meter.quantity(counted.fold(0, |sum, line| line.figures.of(meter).saturating_add(sum)))
-            };
+            let used = uses.iter().filter(|(tool, _)| limit.is_none_or(|limit| limit.covers(tool))).map(|it| it.1);
+            let excess = overage.iter().filter(|line| name == Some(&line.label)).map(|line| line.figures);
             BillLine {
                 client: client.clone(),
-                name: policy.client(client).map(|client| client.name.to_string()).unwrap_or_default(),
+                name: known.map(|it| Text::new(&it.name)).unwrap_or_default(),
                 tier: tier.into(),
-                limit: name.map(String::from),
+                limit: name.map(Text::from),
                 meter,
                 window: limit.map(|limit| limit.window),
                 per: limit.map(|limit| limit.per),
                 included: limit.map(|limit| limit.max),
-                used: sum(tools, &|line| limit.is_none_or(|limit| limit.covers(&line.tool))),
-                overage: sum(overage, &|line| name == Some(&line.label)),
+                used: meter.quantity(used.sum::<Figures>().of(meter)),
+                overage: meter.quantity(excess.sum::<Figures>().of(meter)),
             }
         };
         let is_billed = |limit: &&Limit| match limit.on_limit {
@@ -149,44 +190,48 @@ impl Then {
             OnLimit::Shadow => false,
         };
         let limits = self.tiers.tier(tier).into_iter().flat_map(|tier| &tier.tier.limits).filter(is_billed);
-        let mut lines: Vec<BillLine> = limits.map(|limit| line(Some(&limit.name), limit.meter, Some(limit))).collect();
+        let first = lines.len();
+        lines.extend(limits.map(|limit| line(Some(&limit.name), limit.meter, Some(limit))));
         for (excess, meter) in overage.iter().flat_map(|excess| Meter::ALL.map(|meter| (excess, meter))) {
-            let is_listed = lines.iter().any(|line| line.limit.as_ref() == Some(&excess.label) && line.meter == meter);
-            if excess.figures.of(meter) > 0 && !is_listed {
+            let is_it = |line: &BillLine| line.limit.as_deref() == Some(&excess.label) && line.meter == meter;
+            if excess.figures.of(meter) > 0 && !lines[first..].iter().any(is_it) {
                 lines.push(line(Some(&excess.label), meter, None));
             }
         }
-        if lines.is_empty() {
+        if lines.len() == first {
             lines.push(line(None, Meter::Calls, None));
         }
-        lines
+        lines[first..].sort_by(|a, b| a.limit.cmp(&b.limit));
     }
 }
 
 impl Bill {
     pub fn to_csv(&self) -> Vec<u8> {
-        let word = |value: Value| value.as_str().unwrap_or_default().to_owned();
-        let row = |line: &BillLine| {
-            [
-                self.month.clone(),
-                line.client.clone(),
-                line.name.clone(),
-                line.tier.clone(),
-                line.limit.clone().unwrap_or_default(),
-                line.meter.as_str().into(),
-                word(serde_json::json!(line.window)),
-                word(serde_json::json!(line.per)),
-                line.included.map(|included| included.to_string()).unwrap_or_default(),
-                line.used.to_string(),
-                line.overage.to_string(),
-                self.is_final.to_string(),
-            ]
-        };
-        let header = [
+        let mut sheet = Sheet::new(&[
             "month", "client", "name", "tier", "limit", "meter", "window", "per", "included", "used", "overage",
             "final",
-        ];
-        to_csv(header, self.lines.iter().map(row))
+        ]);
+        for BillLine { client, name, tier, limit, meter, window, per, included, used, overage } in &self.lines {
+            let [window, per] = [serde_json::json!(window), serde_json::json!(per)];
+            let [window, per] = [&window, &per].map(|word| word.as_str().unwrap_or_default());
+            let included = included.map(|included| included.to_string()).unwrap_or_default();
+            let (limit, meter) = (limit.as_deref().unwrap_or_default(), meter.as_str());
+            sheet.add(&[
+                &self.month,
+                client,
+                name,
+                tier,
+                &limit,
+                &meter,
+                &window,
+                &per,
+                &included,
+                used,
+                overage,
+                &self.is_final,
+            ]);
+        }
+        sheet.finish()
     }
 }
 

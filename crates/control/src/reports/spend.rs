@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 
 use chrono::{Datelike, Months};
+use compact_str::ToCompactString;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use weir_engine::Time;
 use weir_engine::policy::ADDRESS_PREFIX;
-use weir_engine::values::{DAY_MS, Period};
+use weir_engine::values::{DAY_MS, KeyId, Period};
+use weir_engine::{Text, Time};
 
-use super::{Format, to_csv};
-use crate::history::{ALL_ADDRESSES, Dimension, Figures, Line, Query, Step};
+use super::Format;
+use super::sheet::Sheet;
+use crate::history::{ALL_ADDRESSES, Dimension, Figures, Query, Reading, Row, Step};
 use crate::{Actor, Control, Error, Need, Result};
 
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
@@ -47,9 +49,11 @@ pub struct SpendReport {
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct SpendLine {
     /// The client, key, tool or model; empty for usage that named none.
-    pub id: String,
+    #[schema(value_type = String)]
+    pub id: Text,
     /// A client's name.
-    pub name: String,
+    #[schema(value_type = String)]
+    pub name: Text,
     #[serde(flatten)]
     pub figures: Figures,
     pub previous: Figures,
@@ -69,60 +73,94 @@ impl Control {
         let (previous_from, group_by) = (period_before(from, to), asked.group_by.unwrap_or(Dimension::Client));
 
         self.fold().await?;
-        let mut sums: HashMap<String, [Figures; 2]> = HashMap::new();
-        for (period, (from, to)) in [(from, to), (previous_from, from)].into_iter().enumerate() {
+        let periods = [(from, to), (previous_from, from)].map(|(from, to)| {
             let (client, tool, model) = (asked.client.clone(), asked.tool.clone(), asked.model.clone());
-            let query = Query { client, tool, model, ..Query::new(step.series(), from, to).grouped([group_by]) };
-            let mut add = |page: Vec<Line>| {
-                for line in page {
-                    sums.entry(id_of(&line, group_by)).or_default()[period] += line.figures;
-                }
-            };
-            match group_by {
-                Dimension::Client | Dimension::Key => self.each_page(actor, query, add).await?,
-                _ => add(self.history(actor, &query).await?),
-            }
-        }
-
-        let line = |(id, [figures, previous]): (String, [Figures; 2])| {
-            let name =
-                self.policy().client(&id).filter(|_| group_by == Dimension::Client).map(|it| it.name.to_string());
-            SpendLine { id, name: name.unwrap_or_default(), figures, previous }
+            Query { client, tool, model, ..Query::new(step.series(), from, to).grouped([group_by]) }
+        });
+        let mut lines = match group_by {
+            Dimension::Client | Dimension::Key => self.spend_by_caller(&periods, group_by).await?,
+            _ => self.spend_by_kind(actor, &periods, group_by).await?,
         };
-        let mut lines: Vec<SpendLine> = sums.into_iter().map(line).collect();
         let rank = |line: &SpendLine| Reverse((line.figures.usd, line.figures.calls, line.previous.usd));
-        lines.sort_by(|a, b| (rank(a), &a.id).cmp(&(rank(b), &b.id)));
+        lines.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.id.cmp(&b.id)));
         let (total, previous_total) =
             (lines.iter().map(|it| it.figures).sum(), lines.iter().map(|it| it.previous).sum());
         Ok(SpendReport { from, to, previous_from, group_by, total, previous_total, lines })
+    }
+
+    async fn spend_by_kind(&self, actor: &Actor, periods: &[Query; 2], by: Dimension) -> Result<Vec<SpendLine>> {
+        let mut sums: HashMap<String, [Figures; 2]> = HashMap::new();
+        for (period, query) in periods.iter().enumerate() {
+            for line in self.history(actor, query).await? {
+                sums.entry(if by == Dimension::Tool { line.tool } else { line.model }).or_default()[period] +=
+                    line.figures;
+            }
+        }
+        Ok(sums.into_iter().map(|(id, sums)| SpendLine::of(id.into(), "", sums)).collect())
+    }
+
+    async fn spend_by_caller(&self, [now, before]: &[Query; 2], by: Dimension) -> Result<Vec<SpendLine>> {
+        let (now, before) = (Reading::begin(self, now).await?, Reading::begin(self, before).await?);
+        // The one line that is not within one client: usage by addresses, or with no key.
+        let (mut lines, mut shared) = (Vec::new(), [Figures::default(); 2]);
+        for part in now.parts() {
+            let add_part = async {
+                let parts = [now.read(self, part).await?, before.read(self, part).await?];
+                let mut sums: HashMap<Caller, [Figures; 2]> = HashMap::new();
+                for (period, part) in parts.iter().enumerate() {
+                    part.visit(|row| {
+                        let sums = Caller::of(&row, by).map_or(&mut shared, |caller| sums.entry(caller).or_default());
+                        sums[period] += row.figures;
+                    })?;
+                }
+                let policy = self.policy();
+                lines.extend(sums.into_iter().map(|(caller, sums)| match caller {
+                    Caller::Client(id) => SpendLine::of(id.into(), policy.client(id).map_or("", |it| &it.name), sums),
+                    Caller::Key(id) => SpendLine::of(id.to_compact_string(), "", sums),
+                }));
+                Ok(())
+            };
+            self.paced(add_part).await?;
+        }
+        if shared != [Figures::default(); 2] {
+            lines.push(SpendLine::of(if by == Dimension::Client { ALL_ADDRESSES } else { "" }.into(), "", shared));
+        }
+        Ok(lines)
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Caller<'a> {
+    Client(&'a str),
+    Key(KeyId),
+}
+
+impl<'a> Caller<'a> {
+    fn of(row: &Row<'a>, by: Dimension) -> Option<Self> {
+        match by {
+            Dimension::Key => row.key.map(Self::Key),
+            // History merges addresses after a week, so only their sum can be compared.
+            _ => (!row.client.starts_with(ADDRESS_PREFIX)).then_some(Self::Client(row.client)),
+        }
+    }
+}
+
+impl SpendLine {
+    fn of(id: Text, name: &str, [figures, previous]: [Figures; 2]) -> Self {
+        Self { id, name: name.into(), figures, previous }
     }
 }
 
 impl SpendReport {
     pub fn to_csv(&self) -> Vec<u8> {
-        let row = |SpendLine { id, name, figures, previous }: &SpendLine| {
-            let [from, to] = [self.from, self.to].map(|time| time.to_string());
-            let [calls, refused, tokens, previous_calls] =
-                [figures.calls, figures.refused, figures.tokens, previous.calls].map(|count| count.to_string());
-            let [usd, previous_usd] = [figures.usd, previous.usd].map(|usd| usd.to_string());
-            [from, to, id.clone(), name.clone(), calls, refused, tokens, usd, previous_calls, previous_usd]
-        };
-        let by = serde_json::json!(self.group_by);
+        let (from, to, by) = (self.from.to_string(), self.to.to_string(), serde_json::json!(self.group_by));
         let by = by.as_str().unwrap_or_default();
         let header = ["from", "to", by, "name", "calls", "refused", "tokens", "usd", "previous_calls", "previous_usd"];
-        to_csv(header, self.lines.iter().map(row))
-    }
-}
-
-fn id_of(line: &Line, group_by: Dimension) -> String {
-    match group_by {
-        // History merges them after a week, so only their sum can be compared.
-        Dimension::Client if line.client.starts_with(ADDRESS_PREFIX) => ALL_ADDRESSES.into(),
-        Dimension::Client => line.client.clone(),
-        Dimension::Key => line.key.map(|key| key.to_string()).unwrap_or_default(),
-        Dimension::Tool => line.tool.clone(),
-        Dimension::Model => line.model.clone(),
-        Dimension::Label => line.label.clone(),
+        let mut sheet = Sheet::new(&header);
+        for SpendLine { id, name, figures: Figures { calls, refused, tokens, usd }, previous } in &self.lines {
+            sheet.add(&[&from, &to, id, name, calls, refused, tokens, usd, &previous.calls, &previous.usd]);
+        }
+        sheet.finish()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use sqlx::any::AnyArguments;
-use sqlx::{Any, Arguments, Encode, Type};
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::{Any, Arguments, Encode, FromRow, Type};
 
 use super::{Writer, built};
 use crate::Result;
@@ -28,19 +28,32 @@ impl Writer {
         &mut self,
         head: &str,
         tail: &str,
-        mut items: &[T],
+        items: &[T],
         row: impl Fn(&mut Rows, &T),
     ) -> Result<u64> {
         let mut written = 0;
-        while let Some(size) = BATCH_SIZES.into_iter().find(|size| *size <= items.len()) {
-            let (batch, rest) = items.split_at(size);
-            items = rest;
-            let mut rows = Rows::default();
+        for batch in in_batches(items) {
+            let (size, mut rows) = (batch.len(), Rows::default());
             batch.iter().for_each(|item| row(&mut rows, item));
             let sql = format!("{head} VALUES {} {tail}", self.placeholders(size, rows.0.len() / size));
             written += sqlx::query_with(built(sql), rows.0).execute(&mut **self).await?.rows_affected();
         }
         Ok(written)
+    }
+
+    /// Runs `{head} IN (…)` for all of `keys`, and hands over each row.
+    pub async fn select_among<'q, K, R>(&mut self, head: &str, keys: &[K], mut take: impl FnMut(R)) -> Result<()>
+    where
+        K: Encode<'q, Any> + Type<Any> + Copy + Sync,
+        R: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
+    {
+        for batch in in_batches(keys) {
+            let mut values = Rows::default();
+            batch.iter().for_each(|key| _ = values.value(*key));
+            let sql = format!("{head} IN {}", self.placeholders(1, batch.len()));
+            sqlx::query_as_with(built(sql), values.0).fetch_all(&mut **self).await?.into_iter().for_each(&mut take);
+        }
+        Ok(())
     }
 
     fn placeholders(&self, rows: usize, width: usize) -> String {
@@ -61,4 +74,9 @@ impl Writer {
         }
         text + ")"
     }
+}
+
+fn in_batches<T>(mut items: &[T]) -> Vec<&[T]> {
+    let next = || items.split_off(..BATCH_SIZES.into_iter().find(|size| *size <= items.len())?);
+    std::iter::from_fn(next).collect()
 }

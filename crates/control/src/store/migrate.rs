@@ -18,6 +18,8 @@ const MIGRATIONS: &[(i64, &str, &str)] = migrations![
     2 "0002_office.sql",
     3 "0003_alerts.sql",
     4 "0004_client.sql",
+    5 "0005_id_runs.sql",
+    6 "0006_packed_days.sql",
 ];
 
 /// The words that a migration leaves open: what each is on SQLite, and on PostgreSQL.
@@ -27,7 +29,7 @@ const WORDS: [(&str, &str, &str); 3] = [
     ("{{clustered}}", "WITHOUT ROWID", ""),
 ];
 
-pub(super) async fn run(connection: &mut AnyConnection, target: &Target) -> Result<()> {
+pub async fn run(connection: &mut AnyConnection, target: &Target) -> Result<()> {
     let migration = |&(version, file, text): &(i64, &'static str, &str)| {
         let sql = WORDS.iter().fold(text.to_owned(), |sql, (word, sqlite, postgres)| {
             sql.replace(word, if target.is_sqlite() { sqlite } else { postgres })

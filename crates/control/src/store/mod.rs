@@ -4,10 +4,10 @@
 
 mod bulk;
 mod lane;
-mod migrate;
+pub(crate) mod migrate;
 mod target;
-mod transfer;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use sqlx::any::AnyPoolOptions;
@@ -16,10 +16,9 @@ use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Transaction};
 pub use bulk::Rows;
 pub use lane::{Lane, Writer};
 pub use target::Tenancy;
-pub use transfer::{Moved, move_to_postgres};
+pub(crate) use target::{IN_USE, Target, create_private};
 
 use crate::{Error, Result};
-use target::Target;
 
 const READERS: u32 = 8;
 const READ_PATIENCE: Duration = Duration::from_secs(30);
@@ -90,7 +89,7 @@ impl Store {
         Ok(self.readers.begin_with(begin).await?)
     }
 
-    /// A write transaction. Keep it short: on SQLite, checks wait behind it.
+    /// A write transaction. Keep it short: on SQLite, events and other changes wait behind it.
     pub async fn write(&self) -> Result<Writer> {
         self.changes.begin().await
     }
@@ -113,13 +112,9 @@ impl Store {
         Ok(())
     }
 
-    /// Writes a consistent copy of a SQLite database to a file that is missing or empty.
-    pub async fn copy_to(&self, path: &str) -> Result<()> {
-        if !self.is_sqlite() {
-            return Err(Error::invalid("database", "only SQLite is copied this way; use pg_dump for PostgreSQL"));
-        }
-        sqlx::query("VACUUM INTO $1").bind(path).execute(&self.readers).await?;
-        Ok(())
+    /// The path of a file beside a SQLite database; `None` on PostgreSQL.
+    pub(crate) fn beside(&self, suffix: &str) -> std::io::Result<Option<PathBuf>> {
+        self.target.file.as_deref().map(|file| target::beside(file, suffix)).transpose()
     }
 
     pub async fn close(&self) {

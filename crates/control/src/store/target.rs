@@ -17,7 +17,7 @@ const ADVISORY_LOCK: i64 = 0x7765_6972;
 const CLAIM_TRIES: u32 = 40;
 const CLAIM_REST: Duration = Duration::from_millis(50);
 /// How the error starts when a server already has the database.
-pub(super) const IN_USE: &str = "another Weir server is using";
+pub const IN_USE: &str = "another Weir server is using";
 
 /// How a process shares its database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +31,10 @@ pub enum Tenancy {
 }
 
 #[derive(Clone)]
-pub(super) struct Target {
+pub struct Target {
     pub options: AnyConnectOptions,
     /// `None` for PostgreSQL.
-    file: Option<PathBuf>,
+    pub(super) file: Option<PathBuf>,
 }
 
 impl Target {
@@ -132,13 +132,13 @@ impl Target {
 }
 
 /// A file next to the real database, wherever a link to it stands.
-fn beside(path: &Path, suffix: &str) -> std::io::Result<PathBuf> {
+pub(super) fn beside(path: &Path, suffix: &str) -> std::io::Result<PathBuf> {
     let mut name = path.canonicalize()?.into_os_string();
     name.push(suffix);
     Ok(name.into())
 }
 
-fn create_private(path: &Path) -> std::io::Result<File> {
+pub fn create_private(path: &Path) -> std::io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -34,7 +34,7 @@ impl Control {
     }
 }
 
-pub(super) async fn sign(connection: &mut AnyConnection, claims: &Claims) -> Result<Secret> {
+pub async fn sign(connection: &mut AnyConnection, claims: &Claims) -> Result<Secret> {
     let der = [PKCS8_HEAD, signing_key(connection).await?.as_bytes()].concat();
     let token = jsonwebtoken::encode(&Header::new(Algorithm::EdDSA), claims, &EncodingKey::from_ed_der(&der));
     token.map(Secret::from).map_err(|cause| Error::Internal(format!("cannot sign an uplift token: {cause}")))

@@ -8,6 +8,7 @@ mod sign_in;
 mod tokens;
 
 pub use github::{GitHub, GitHubSettings};
+pub use key::sign;
 pub use sign_in::{Callback, Exchange, Flow, Loopback, SIGN_IN_PATH, UpliftInfo, challenge_of};
 pub use tokens::{Minted, UpliftQuery, UpliftToken};
 

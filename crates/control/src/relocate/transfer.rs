@@ -7,8 +7,8 @@ use serde::Serialize;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Connection, Row};
 
-use super::target::{IN_USE, Target};
-use super::{Store, Tenancy, built, migrate};
+use crate::journal::Spool;
+use crate::store::{IN_USE, Store, Target, Tenancy, built, migrate};
 use crate::{Error, Result};
 
 /// One statement takes rows until it has this many values or bytes.
@@ -83,6 +83,8 @@ async fn copy_all(
     target: &Target,
     progress: impl Fn(u64, u64),
 ) -> Result<Vec<Moved>> {
+    // This takes in the checks that a crash left beside the database.
+    Spool::open(source).await?;
     let (mut from, mut to) = (source.snapshot().await?, postgres.begin().await?);
     sqlx::raw_sql("SET LOCAL synchronous_commit = on").execute(&mut *to).await?;
     let any_table = "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = current_schema()";

@@ -1,0 +1,198 @@
+//! The event ids that have been taken, exactly, at a cost that does not depend on their order.
+//!
+//! In an index, each random id would rewrite a page of its own. So new ids are appended to a log and
+//! held in memory, and a full log is sealed into a sorted `run`, of which only a filter stays in memory.
+
+mod listed;
+mod run;
+
+use hashbrown::HashMap;
+use sha2::{Digest as _, Sha256};
+use sqlx::AnyConnection;
+use weir_engine::Time;
+use weir_engine::event::ID_MEMORY_MS;
+
+use super::Item;
+use crate::store::{Writer, bump};
+use crate::{Control, Result};
+use run::Run;
+
+/// A log of this many ids is sealed.
+const RUN_IDS: usize = 200_000;
+const DELETE_ROWS: i64 = 1000;
+
+/// The first half of an id's SHA-256.
+pub type Digest = [u8; 16];
+
+pub fn digest(id: &[u8]) -> Digest {
+    *Sha256::digest(id).first_chunk().expect("a hash has 32 bytes")
+}
+
+/// One taken id. Its 32 bytes are a storage format.
+#[derive(Clone, Copy)]
+pub struct Taken {
+    digest: Digest,
+    fingerprint: i64,
+    at: Time,
+}
+
+impl Taken {
+    fn to_bytes(self) -> [u8; 32] {
+        let mut bytes = [0; 32];
+        bytes[..16].copy_from_slice(&self.digest);
+        bytes[16..24].copy_from_slice(&self.fingerprint.to_le_bytes());
+        bytes[24..].copy_from_slice(&self.at.0.to_le_bytes());
+        bytes
+    }
+
+    fn encode(all: &[Self]) -> Vec<u8> {
+        all.iter().map(|taken| taken.to_bytes()).collect::<Vec<_>>().into_flattened()
+    }
+
+    fn decode(body: &[u8]) -> impl Iterator<Item = Self> {
+        body.as_chunks::<32>().0.iter().map(|bytes| {
+            let number = |at: usize| i64::from_le_bytes(std::array::from_fn(|index| bytes[at + index]));
+            Self { digest: std::array::from_fn(|index| bytes[index]), fingerprint: number(16), at: Time(number(24)) }
+        })
+    }
+}
+
+/// What this node knows. Every id of the batches up to `seq` is in `logged` or in one of `runs`.
+#[derive(Default)]
+pub struct Ids {
+    seq: i64,
+    /// Each id's fingerprint, time and batch.
+    logged: HashMap<Digest, (i64, Time, i64)>,
+    runs: Vec<Run>,
+    last_run: i64,
+    /// The last batch that is in a run.
+    sealed: i64,
+    listed_until: Time,
+}
+
+impl Ids {
+    pub async fn load(connection: &mut AnyConnection) -> Result<Self> {
+        let mut ids = Self { listed_until: listed::until(connection).await?, ..Self::default() };
+        ids.catch_up(connection).await?;
+        Ok(ids)
+    }
+
+    /// The fingerprints of those items whose ids are remembered. `seq` is the batch that `writer` is making.
+    pub async fn find(
+        &mut self,
+        writer: &mut Writer,
+        seq: i64,
+        items: &[&Item],
+        now: Time,
+    ) -> Result<HashMap<Digest, i64>> {
+        if seq <= self.seq {
+            // The database has lost batches, as in a failover, and their events must be taken again.
+            *self = Self::load(writer).await?;
+        } else if seq > self.seq + 1 {
+            self.catch_up(writer).await?;
+        }
+        let since = now - ID_MEMORY_MS;
+        let may_be_listed = items.iter().copied().filter(|item| item.is_kept || self.listed_until > since);
+        let mut found = listed::find(writer, may_be_listed.collect(), since).await?;
+        let mut unknown = Vec::with_capacity(items.len());
+        for item in items {
+            match self.logged.get(&item.digest) {
+                Some((fingerprint, at, _)) if *at > since => drop(found.insert(item.digest, *fingerprint)),
+                _ => unknown.push(item.digest),
+            }
+        }
+        let sealed = run::find(writer, &self.runs, &unknown).await?;
+        found.extend(sealed.into_iter().filter(|it| it.at > since).map(|it| (it.digest, it.fingerprint)));
+        Ok(found)
+    }
+
+    /// Stores a batch's new ids. Hand the result to [`Self::note`] once they are committed.
+    pub async fn write(writer: &mut Writer, seq: i64, items: &[&Item], now: Time) -> Result<Vec<Taken>> {
+        let (kept, logged): (Vec<&Item>, Vec<&Item>) = items.iter().partition(|item| item.is_kept);
+        listed::keep(writer, kept, seq).await?;
+        let taken = |item: &Item| Taken { digest: item.digest, fingerprint: item.fingerprint, at: now };
+        let taken: Vec<Taken> = logged.into_iter().map(taken).collect();
+        if !taken.is_empty() {
+            let insert = sqlx::query("INSERT INTO id_log (seq, at, body) VALUES ($1, $2, $3)");
+            insert.bind(seq).bind(now.0).bind(Taken::encode(&taken)).execute(&mut **writer).await?;
+        }
+        Ok(taken)
+    }
+
+    pub fn note(&mut self, seq: i64, taken: impl IntoIterator<Item = Taken>) {
+        self.logged.extend(taken.into_iter().map(|it| (it.digest, (it.fingerprint, it.at, seq))));
+        self.seq = seq;
+    }
+
+    /// Safe to abandon at any await.
+    async fn catch_up(&mut self, connection: &mut AnyConnection) -> Result<()> {
+        // The log is read first: whatever has left it by then is in a run.
+        let log = read_log(connection, self.seq).await?;
+        while let Some(run) = Run::read_next(connection, self.last_run).await? {
+            (self.last_run, self.sealed) = (run.number, run.last_seq);
+            self.runs.push(run);
+            self.logged.retain(|_, (.., seq)| *seq > self.sealed);
+        }
+        for (seq, body) in log {
+            if seq > self.sealed {
+                self.note(seq, Taken::decode(&body));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn read_log(connection: &mut AnyConnection, after: i64) -> Result<Vec<(i64, Vec<u8>)>> {
+    let query = sqlx::query_as("SELECT seq, body FROM id_log WHERE seq > $1 ORDER BY seq");
+    Ok(query.bind(after).fetch_all(connection).await?)
+}
+
+impl Control {
+    /// Keeps up with the ids that other nodes take, and seals a full log.
+    pub(crate) async fn keep_event_ids(&self) -> Result<()> {
+        if self.fleet.is_some() {
+            self.read_event_ids().await?;
+        }
+        if self.event_ids.lock().await.logged.len() >= RUN_IDS { self.seal_event_ids(RUN_IDS).await } else { Ok(()) }
+    }
+
+    /// Makes a run of the log, if that holds at least so many ids.
+    pub async fn seal_event_ids(&self, at_least: usize) -> Result<()> {
+        let mut writer = self.store.upkeep.begin().await?;
+        // Its lock also makes nodes take turns.
+        let number = bump(&mut writer, "id_runs", 1).await?;
+        let log = read_log(&mut writer, 0).await?;
+        let taken: Vec<Taken> = log.iter().flat_map(|(_, body)| Taken::decode(body)).collect();
+        if let Some(&(last_seq, _)) = log.last().filter(|_| taken.len() >= at_least) {
+            Run::write(&mut writer, number, last_seq, taken).await?;
+            sqlx::query("DELETE FROM id_log WHERE seq <= $1").bind(last_seq).execute(&mut *writer).await?;
+        }
+        writer.commit().await?;
+        self.read_event_ids().await
+    }
+
+    /// Deletes the ids that are past remembering. A run goes when its newest id does.
+    pub async fn forget_event_ids(&self) -> Result<()> {
+        let before = self.now() - ID_MEMORY_MS;
+        {
+            let mut ids = self.event_ids.lock().await;
+            ids.logged.retain(|_, (_, at, _)| *at > before);
+            ids.runs.retain(|run| run.newest > before);
+        }
+        let sql = "DELETE FROM id_log WHERE seq IN (SELECT seq FROM id_log WHERE at <= $1 LIMIT $2)";
+        loop {
+            let mut writer = self.store.upkeep.begin().await?;
+            let deleted = sqlx::query(sql).bind(before.0).bind(DELETE_ROWS).execute(&mut *writer).await?;
+            let has_more = Run::delete_one(&mut writer, before).await? || deleted.rows_affected() > 0;
+            writer.commit().await?;
+            if !has_more {
+                return listed::forget(&self.store, before).await;
+            }
+        }
+    }
+
+    async fn read_event_ids(&self) -> Result<()> {
+        let mut connection = self.store.read().acquire().await?;
+        crate::store::patiently(async { Ok(self.event_ids.lock().await.catch_up(&mut connection).await) }).await?
+    }
+}

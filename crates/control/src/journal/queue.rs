@@ -1,0 +1,107 @@
+//! Where decided checks wait, in one open batch, for the writer to commit them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, SetOnce};
+use weir_engine::Record;
+use weir_engine::record::Kind;
+
+use super::batch;
+use crate::{Error, Result};
+
+/// About 300,000 checks. Past it, calls are shed.
+const MAX_QUEUED_BYTES: usize = 16 << 20;
+/// A batch of this size shares the cost of its commit among enough calls.
+const FULL_BYTES: usize = 32 << 10;
+const MAX_FILL_TURNS: usize = 8;
+
+/// Becomes true once the batch is committed, or false once it is too late to wait for.
+pub type Ticket = Arc<SetOnce<bool>>;
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub body: Vec<u8>,
+    pub ticket: Ticket,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    open: Mutex<Batch>,
+    /// Changed only under the lock of `open`.
+    is_down: AtomicBool,
+    pub(super) wake: Notify,
+}
+
+impl Queue {
+    /// Queues records. Awaited ones are turned away while the store is down; the others wait for it.
+    pub fn push<'a>(&self, records: impl Iterator<Item = &'a Record>, is_awaited: bool) -> Result<Ticket> {
+        let mut open = self.open.lock();
+        if is_awaited && self.is_down() {
+            return Err(Error::STORE_DOWN);
+        }
+        if open.body.len() >= MAX_QUEUED_BYTES {
+            return Err(Error::OVERLOADED);
+        }
+        if open.body.is_empty() {
+            self.wake.notify_one();
+        }
+        records.for_each(|record| batch::push(&mut open.body, record, is_awaited && record.is_charged()));
+        Ok(open.ticket.clone())
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.is_down.load(Relaxed)
+    }
+
+    /// Waits until all that is queued now has been committed, or has failed to be.
+    pub async fn flush(&self) -> bool {
+        let ticket = self.open.lock().ticket.clone();
+        self.wake.notify_one();
+        *ticket.wait().await
+    }
+
+    /// Lets requests that have already arrived join the open batch. It never waits for more to come.
+    pub(super) async fn let_fill(&self) {
+        let length = || self.open.lock().body.len();
+        for _ in 0..MAX_FILL_TURNS {
+            let before = length();
+            tokio::task::yield_now().await;
+            if length() == before || length() >= FULL_BYTES {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn seal(&self) -> Batch {
+        let mut open = self.open.lock();
+        let body = Vec::with_capacity(open.body.len().clamp(1 << 12, 1 << 16));
+        std::mem::replace(&mut open, Batch { body, ticket: Ticket::default() })
+    }
+
+    /// Answers everyone who is waiting, and returns the awaited records that were still queued.
+    pub(super) fn go_down(&self) -> Vec<Record> {
+        let mut open = self.open.lock();
+        self.is_down.store(true, Relaxed);
+        let _ = open.ticket.set(false);
+        take_awaited(&mut open.body)
+    }
+
+    pub(super) fn come_up(&self) {
+        let mut open = self.open.lock();
+        self.is_down.store(false, Relaxed);
+        open.ticket = Ticket::default();
+    }
+}
+
+pub(super) fn take_awaited(body: &mut Vec<u8>) -> Vec<Record> {
+    let (awaited, kept): (Vec<_>, Vec<_>) = batch::frames(body).partition(|frame| frame.is_awaited());
+    let awaited: Vec<Record> = awaited.into_iter().filter_map(|frame| frame.record().ok()).collect();
+    *body = kept.into_iter().flat_map(|frame| frame.bytes).copied().collect();
+    // This node has met these clients, and will not say so again.
+    for record in awaited.iter().filter(|record| record.first_seen_in().is_some()) {
+        batch::push(body, &Record { kind: Kind::Free, ..record.clone() }, false);
+    }
+    awaited
+}

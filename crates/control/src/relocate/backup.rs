@@ -1,0 +1,33 @@
+//! A consistent copy of a SQLite database, whether its server is running or not.
+
+use std::path::Path;
+
+use sqlx::any::AnyConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{ConnectOptions, Connection};
+
+use crate::journal::{SPOOL_SUFFIX, Spooled};
+use crate::store::Store;
+use crate::{Error, Result};
+
+/// Writes one file, at a path that is missing or empty, with everything that was answered before this call.
+pub async fn back_up(store: &Store, path: &str) -> Result<()> {
+    // Read first: whatever leaves the spool meanwhile is then in the copy.
+    let Some(spooled) = Spooled::read(store).await? else {
+        return Err(Error::invalid("database", "only SQLite is copied this way; use pg_dump for PostgreSQL"));
+    };
+    sqlx::query("VACUUM INTO $1").bind(path).execute(store.read()).await?;
+    let url = SqliteConnectOptions::new().filename(path).to_url_lossy();
+    let mut copy = AnyConnectOptions::from_url(&url)?.connect().await?;
+    spooled.add_to(&mut copy).await?;
+    Ok(copy.close().await?)
+}
+
+/// Whether a log lies beside this path, which would be played over any file that took its name.
+pub fn is_in_use(database: &Path) -> bool {
+    ["-wal", SPOOL_SUFFIX].into_iter().any(|suffix| {
+        let mut log = database.canonicalize().unwrap_or(database.into()).into_os_string();
+        log.push(suffix);
+        Path::new(&log).exists()
+    })
+}

@@ -1,0 +1,7 @@
+//! Copies a SQLite database whole: to a backup, or into PostgreSQL.
+
+mod backup;
+mod transfer;
+
+pub use backup::{back_up, is_in_use};
+pub use transfer::{Moved, move_to_postgres};

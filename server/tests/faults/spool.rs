@@ -1,0 +1,118 @@
+//! The file beside a SQLite database that checks are committed to.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::cli::{command, finish};
+use crate::support::{Api, Backend, Stores, Weir, eventually};
+
+fn spool(stores: &Stores) -> PathBuf {
+    stores.folder.path().join("weir.db-checks")
+}
+
+/// The files as `kill -9` would leave them at this moment.
+async fn as_if_killed(weir: &Weir) -> Stores {
+    let (left, _still) = (Stores::new(Backend::Sqlite).await, weir.control.store().write().await.unwrap());
+    for name in ["weir.db", "weir.db-wal", "weir.db-checks"] {
+        std::fs::copy(weir.stores.folder.path().join(name), left.folder.path().join(name)).unwrap();
+    }
+    left
+}
+
+/// Five calls that are in the journal, and two that are only in the spool.
+async fn with_seven_calls() -> Weir {
+    let weir = Weir::start().await;
+    weir.allowed(5, json!({"client": "acme"})).await;
+    weir.control.fold().await.unwrap();
+    for _ in 0..2 {
+        weir.check(json!({"client": "acme"})).await;
+    }
+    weir
+}
+
+async fn calls(weir: &Api) -> u64 {
+    weir.get("/v1/usage").await.ok()["total"]["calls"].as_u64().unwrap()
+}
+
+async fn calls_in(stores: Stores) -> u64 {
+    calls(&Weir::with(stores, |_| {}).await.api).await
+}
+
+#[tokio::test]
+async fn checks_do_not_wait_for_a_long_write() {
+    let weir = Weir::start().await;
+    let import = weir.control.store().write().await.unwrap();
+    let decision = weir.check(json!({"client": "acme", "hold": {"usd": 1}})).await;
+    assert_eq!((&decision["allowed"], &decision["degraded"]), (&json!(true), &json!(null)));
+    drop(import);
+    let restarted = Weir::with(as_if_killed(&weir).await, |_| {}).await;
+    assert_eq!(restarted.limit(json!({"client": "acme"}), "budget").await["held"], "1");
+}
+
+#[tokio::test]
+async fn a_backup_and_a_move_take_what_a_crash_left() {
+    let weir = with_seven_calls().await;
+    for source in [weir.stores.clone(), as_if_killed(&weir).await] {
+        let copy = Stores::new(Backend::Sqlite).await;
+        let mut backup = command(&["backup", "--database-url", &source.database_url]);
+        backup.arg(copy.folder.path().join("weir.db"));
+        finish(backup).await.ok();
+        assert_eq!(copy.folder.path().read_dir().unwrap().count(), 1);
+        assert_eq!(calls_in(copy).await, 7);
+    }
+    let (left, postgres) = (as_if_killed(&weir).await, Stores::new(Backend::Postgres).await);
+    finish(command(&["move", "--database-url", &left.database_url, "--to", &postgres.database_url])).await.ok();
+    assert_eq!([calls_in(postgres).await, calls_in(left).await], [7, 7]);
+}
+
+#[tokio::test]
+async fn a_batch_that_was_cut_short_is_left_out_and_nothing_else() {
+    let weir = with_seven_calls().await;
+    let whole = std::fs::read(spool(&weir.stores)).unwrap();
+    let cut = whole[..whole.len() - 1].to_vec();
+    let garbled = [&cut[..], &[!whole[cut.len()]]].concat();
+    for (bytes, expected) in [(cut, 6), (garbled, 6), ([&whole[..], &[0xFF; 40]].concat(), 7), (Vec::new(), 5)] {
+        let left = as_if_killed(&weir).await;
+        std::fs::write(spool(&left), bytes).unwrap();
+        assert_eq!(calls_in(left).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_new_database_takes_nothing_from_the_spool_of_a_deleted_one() {
+    let (old, new) = (with_seven_calls().await, Stores::new(Backend::Sqlite).await);
+    let new = Weir::with(new, |_| {}).await.stop().await;
+    std::fs::copy(spool(&old.stores), spool(&new)).unwrap();
+    assert_eq!(calls_in(new).await, 0);
+}
+
+#[tokio::test]
+async fn it_is_private_and_is_gone_after_a_clean_stop() {
+    let weir = with_seven_calls().await;
+    assert_eq!(spool(&weir.stores).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let stores = weir.stop().await;
+    assert!(!spool(&stores).exists());
+
+    let weir = Weir::with(stores, |_| {}).await;
+    assert_eq!(calls(&weir).await, 7);
+    let streams = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM streams").fetch_one(weir.control.store().read());
+    assert_eq!(streams.await.unwrap(), 2, "restarts must not pile streams up");
+}
+
+#[tokio::test]
+async fn it_is_replaced_before_it_grows_large_and_loses_nothing() {
+    let weir = Weir::start().await;
+    // Long names make about 0.6 MB of each array.
+    let (client, tool) = ("c".repeat(64), "t".repeat(256));
+    let limit = |name: usize| json!({"name": format!("{name:064}"), "meter": "calls", "window": "day", "max": 1_000_000, "on_limit": "overage"});
+    weir.limit_client(&client, (0..4).map(limit).collect()).await;
+    for _ in 0..30 {
+        weir.check(json!(vec![json!({"client": client, "tool": tool}); 1000])).await;
+    }
+    let size = || spool(&weir.stores).metadata().unwrap().len();
+    eventually("the spool is replaced", async || (size() < 8 << 20).then_some(())).await;
+    weir.check(json!({"client": client})).await;
+    assert_eq!(calls_in(as_if_killed(&weir).await).await, 30_001);
+}
