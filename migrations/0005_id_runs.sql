@@ -9,13 +9,17 @@ CREATE TABLE id_log (
 
 CREATE TABLE id_runs (
     run {{row_key}},
+    -- Its ids' hashes all begin with `prefix`, which has so many bits.
+    bits BIGINT NOT NULL,
+    prefix BIGINT NOT NULL,
     last_seq BIGINT NOT NULL,
+    oldest BIGINT NOT NULL,
     newest BIGINT NOT NULL,
     -- Says which ids the run may hold.
     filter BYTEA NOT NULL
 );
 
--- A run's ids, split by the first bits of their hashes.
+-- A run's ids, split by the next bits of their hashes.
 CREATE TABLE id_pages (
     page {{row_key}},
     body BYTEA NOT NULL
@@ -26,4 +30,5 @@ CREATE TABLE id_pages (
 ALTER TABLE event_ids RENAME TO listed_ids;
 INSERT INTO meta (name, value)
     SELECT 'listed_ids_until', COALESCE(MAX(at), 0) FROM listed_ids WHERE at < 253370764800000;
+-- Moves whenever a run is made or deleted.
 INSERT INTO meta (name, value) VALUES ('id_runs', 0);

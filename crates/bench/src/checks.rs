@@ -47,6 +47,8 @@ pub async fn beside_limitador(setup: &Setup) -> Result<()> {
     }
     contenders.push(Contender::weir("Weir", &weir, weir.checks(by_client(setup.clients))?));
     contenders.push(in_arrays(&for_arrays, setup.clients)?);
+    let (_floor, requests) = crate::floor::start(setup.clients)?;
+    contenders.push(Contender::other("A socket that answers a constant", Load::Http(requests)));
     race(setup, &format!("Checks over HTTP, {} clients", setup.clients), &contenders).await
 }
 

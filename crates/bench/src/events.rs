@@ -14,9 +14,9 @@ use crate::weir::Weir;
 
 const BATCH: u64 = 1000;
 const SENDERS: usize = 8;
-const REMEMBERED: u64 = 10_000_000;
+const REMEMBERED: [u64; 3] = [0, 10_000_000, 30_000_000];
 /// The table says how many ids there were time for.
-const MOST_FILLING_SECONDS: u64 = 60;
+const MOST_FILLING_SECONDS: u64 = 150;
 
 /// How a sender makes its ids.
 #[derive(Clone, Copy, Debug)]
@@ -35,11 +35,14 @@ struct Sender<'a> {
 }
 
 pub async fn measure(setup: &Setup) -> Result<()> {
-    println!("\nEvents in batches of {BATCH}\n\n| Ids | Remembered | Events/s |\n|---|---:|---:|");
+    println!(
+        "\nEvents in batches of {BATCH}\n\n| Ids | Remembered | Events/s | Peak memory MB |\n|---|---:|---:|---:|"
+    );
     for ids in [Ids::Ordered, Ids::Random] {
         let weir = Weir::start(setup).await?;
         let sender = Sender { weir: &weir, ids, clients: setup.clients as u64, sent: Cell::new(0) };
-        for remembered in [0, REMEMBERED] {
+        // Order makes no difference to the store, so only the harder kind goes all the way.
+        for remembered in REMEMBERED.into_iter().take(if matches!(ids, Ids::Ordered) { 1 } else { 3 }) {
             let filling = Instant::now();
             sender
                 .send_while(|| sender.sent.get() < remembered && filling.elapsed().as_secs() < MOST_FILLING_SECONDS)
@@ -47,11 +50,12 @@ pub async fn measure(setup: &Setup) -> Result<()> {
             let (before, mut rates) = (sender.sent.get(), Vec::new());
             for _ in 0..setup.runs {
                 let (started, before) = (Instant::now(), sender.sent.get());
-                sender.send_while(|| started.elapsed().as_secs() < setup.seconds / 2).await?;
+                sender.send_while(|| started.elapsed().as_secs() < setup.seconds).await?;
                 rates.push((sender.sent.get() - before) as f64 / started.elapsed().as_secs_f64());
             }
             ensure!(weir.counted("calls").await? == sender.sent.get(), "not every accepted event was counted");
-            println!("| {ids:?} | {before} to {} | {:.0} |", sender.sent.get(), median(rates));
+            let (sent, megabytes) = (sender.sent.get(), weir.process.peak_bytes()? / 1e6);
+            println!("| {ids:?} | {before} to {sent} | {:.0} | {megabytes:.0} |", median(rates));
         }
     }
     Ok(())

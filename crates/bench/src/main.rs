@@ -5,6 +5,7 @@ mod commands;
 mod events;
 mod feed;
 mod fleet;
+mod floor;
 mod grpc;
 mod limitador;
 mod local;
@@ -59,11 +60,16 @@ pub struct Setup {
     /// How many clients the load is spread over
     #[arg(long, default_value_t = 10_000)]
     clients: usize,
+    #[arg(long, hide = true)]
+    serve_floor: Option<u16>,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let setup = Setup::parse();
+    if let Some(port) = setup.serve_floor {
+        return floor::serve(port).await;
+    }
     weir_control::secrets::enable_tls();
     process::pin_self()?;
     for part in if setup.parts.is_empty() { Part::value_variants() } else { &setup.parts } {

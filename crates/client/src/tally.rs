@@ -26,10 +26,12 @@ struct Likeness {
 struct Tally {
     hash: u64,
     client: Text,
+    tool: Text,
     likeness: Likeness,
     calls: u64,
     refused: u64,
-    event: Event,
+    /// Boxed, so that the table of a busy minute stays in the processor's cache.
+    event: Box<Event>,
 }
 
 /// On cache lines of its own, so that cores do not slow each other.
@@ -66,7 +68,7 @@ impl Tallies {
         let hash = self.hasher.hash_one((client, &charge.tool, charge.key, likeness.minute));
         let is_alike = |tally: &Tally| {
             (tally.likeness == likeness && tally.client == *client)
-                && tally.event.tool.as_deref().unwrap_or_default() == charge.tool
+                && tally.tool == charge.tool
                 && tally.calls + calls <= MAX_COUNT
         };
 
@@ -76,15 +78,16 @@ impl Tallies {
             tally.calls += calls;
             tally.refused += refused;
         } else if make_room() {
-            let event = Event { time: Some(charge.time), ..event_for(check, charge.key) };
-            let tally = Tally { hash, client: client.clone(), likeness, calls, refused, event };
+            let event = Box::new(Event { time: Some(charge.time), ..event_for(check, charge.key) });
+            let tally =
+                Tally { hash, client: client.clone(), tool: charge.tool.clone(), likeness, calls, refused, event };
             shard.insert_unique(hash, tally, |tally| tally.hash);
         }
     }
 
     pub fn take(&self) -> impl Iterator<Item = Event> {
         let tallies = self.shards.iter().flat_map(|shard| std::mem::take(&mut *shard.0.lock()));
-        tallies.map(|tally| Event { calls: Some(tally.calls), refused: Some(tally.refused), ..tally.event })
+        tallies.map(|tally| Event { calls: Some(tally.calls), refused: Some(tally.refused), ..*tally.event })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use indicatif::HumanBytes;
 use serde_json::json;
-use weir_control::relocate::{back_up, is_in_use, move_to_postgres};
+use weir_control::relocate::{back_up, move_to_postgres};
 use weir_control::store::{Store, Tenancy};
 
 use super::exit::Exit;
@@ -62,8 +62,11 @@ async fn write_copy(store: &Store, file: &Path, force: bool) -> anyhow::Result<u
     if file.is_dir() {
         return Err(input::refused(file, "is a folder; name a file in it"));
     }
-    if is_in_use(file) {
-        return Err(input::refused(file, "is a database in use, or has the -wal or -checks file of one beside it"));
+    // SQLite would play that log over whatever file it found under this name.
+    let mut log = file.canonicalize().unwrap_or(file.into()).into_os_string();
+    log.push("-wal");
+    if Path::new(&log).exists() {
+        return Err(input::refused(file, "is a database in use, or has the -wal file of one beside it"));
     }
     if !force && file.symlink_metadata().is_ok() {
         return Err(input::refused(file, "is already there; --force replaces it"));

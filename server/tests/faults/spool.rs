@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde_json::json;
+use weir_control::relocate::back_up;
 
 use crate::cli::{command, finish};
 use crate::support::{Api, Backend, Stores, Weir, eventually};
@@ -81,11 +82,17 @@ async fn a_batch_that_was_cut_short_is_left_out_and_nothing_else() {
 }
 
 #[tokio::test]
-async fn a_new_database_takes_nothing_from_the_spool_of_a_deleted_one() {
-    let (old, new) = (with_seven_calls().await, Stores::new(Backend::Sqlite).await);
-    let new = Weir::with(new, |_| {}).await.stop().await;
-    std::fs::copy(spool(&old.stores), spool(&new)).unwrap();
-    assert_eq!(calls_in(new).await, 0);
+async fn a_new_or_restored_database_takes_nothing_from_a_spool_that_was_left() {
+    let (old, restored) = (with_seven_calls().await, Stores::new(Backend::Sqlite).await);
+    back_up(old.control.store(), restored.folder.path().join("weir.db").to_str().unwrap()).await.unwrap();
+    for _ in 0..2 {
+        old.control.fold().await.unwrap();
+        old.check(json!({"client": "acme"})).await;
+    }
+    for (stores, expected) in [(restored, 7), (Stores::new(Backend::Sqlite).await, 0)] {
+        std::fs::copy(spool(&old.stores), spool(&stores)).unwrap();
+        assert_eq!(calls_in(stores).await, expected);
+    }
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Backend, Stores, Weir};
 
-on_every_backend!(sealed_ids_are_remembered_for_eight_days);
+on_every_backend!(sealed_ids_are_remembered_for_eight_days, runs_are_split_and_lose_no_id);
 
 fn events(ids: std::ops::Range<usize>, calls: u64) -> Value {
     ids.map(|id| json!({"id": id.to_string(), "source": "edge", "client": "acme", "calls": calls})).collect()
@@ -49,6 +49,17 @@ async fn sealed_ids_are_remembered_for_eight_days(mut weir: Weir) {
     assert_eq!(stored_rows(&weir).await, 0);
 }
 
+async fn runs_are_split_and_lose_no_id(weir: Weir) {
+    for first in (0..2160).step_by(30) {
+        weir.report(events(first..first + 30, 1)).await;
+        weir.control.seal_event_ids(1).await.unwrap();
+    }
+    let deepest = sqlx::query_scalar::<_, i64>("SELECT MAX(bits) FROM id_runs").fetch_one(weir.control.store().read());
+    assert_eq!(deepest.await.unwrap(), 6);
+    assert_eq!(fates(&weir, events(0..2200, 1)).await, json!([40, 2160, 0]));
+    assert_eq!(fates(&weir.restart().await, events(0..2200, 1)).await, json!([0, 2200, 0]));
+}
+
 #[tokio::test]
 async fn a_node_knows_the_ids_that_others_took_and_sealed() {
     let stores = Stores::new(Backend::Fleet).await;
@@ -63,4 +74,11 @@ async fn a_node_knows_the_ids_that_others_took_and_sealed() {
     other.report(events(40..50, 1)).await;
     assert_eq!(fates(&one, events(0..60, 1)).await, json!([10, 50, 0]));
     assert_eq!(fates(&other, events(0..60, 1)).await, json!([0, 60, 0]));
+
+    // The node that takes every batch has no gap to tell it that its runs have been split.
+    for first in (60..120).step_by(10) {
+        one.report(events(first..first + 10, 1)).await;
+        other.control.seal_event_ids(1).await.unwrap();
+    }
+    assert_eq!(fates(&one, events(0..120, 1)).await, json!([0, 120, 0]));
 }

@@ -1,6 +1,6 @@
-//! A database that version 0.1.0 wrote. Every later version must open it whole, so it is never made again.
+//! Databases that releases wrote. Every later version must open them whole, so they are never made again.
 //!
-//! Its first half is folded, and its second is still in the journal.
+//! That of 0.1.0 is half folded and half in the journal. That of 0.2.0 is as a crash left it, with a spool.
 
 use serde_json::{Value, json};
 
@@ -76,4 +76,20 @@ async fn it_moves_whole_to_a_fleet() {
         .unwrap();
     assert!(moved.status.success(), "{}", String::from_utf8_lossy(&moved.stderr));
     assert_whole(Weir::with(new, |_| {}).await).await;
+}
+
+#[tokio::test]
+async fn a_spool_runs_of_ids_and_a_packed_day_open_whole() {
+    let stores = Stores::new(Backend::Sqlite).await;
+    for (name, fixture) in [("weir.db", "0.2.0.sqlite"), ("weir.db-checks", "0.2.0.sqlite-checks")] {
+        let fixture = format!("{}/tests/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"));
+        std::fs::copy(fixture, stores.folder.path().join(name)).unwrap();
+    }
+    let weir = Weir::with(stores, |_| {}).await;
+    assert_eq!(weir.limit(json!({"client": "acme"}), "budget").await["held"], "3");
+    let line = &weir.get("/v1/spend").await.ok()["lines"][0];
+    assert_eq!([&line["id"], &line["calls"], &line["usd"]], [&json!("acme"), &json!(5), &json!("1")]);
+    let event = |id: usize| json!({"id": id.to_string(), "source": "edge", "client": "acme", "usd": "0.01"});
+    let receipt = weir.report((0..101).map(event).collect()).await;
+    assert_eq!(receipt, json!({"accepted": 1, "duplicates": 100, "rejected": []}));
 }

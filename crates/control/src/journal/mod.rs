@@ -20,7 +20,6 @@ pub use fold::Folder;
 pub use follow::Follower;
 pub use queue::{Queue, Ticket};
 pub use spool::{Spool, Spooled, drain_when_full};
-pub use spool_file::SUFFIX as SPOOL_SUFFIX;
 pub use writer::write_checks;
 
 use crate::Result;

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use super::spool_file::{Place, SUFFIX, SpoolFile};
 use super::{SOLE, append};
+use crate::secrets::random_id;
 use crate::store::Store;
 use crate::upkeep::Coalesced;
 use crate::{Control, Error, Result};
@@ -52,12 +53,14 @@ impl Spooled {
     /// `None` on PostgreSQL.
     pub async fn read(store: &Store) -> Result<Option<Self>> {
         let Some(path) = store.beside(SUFFIX).map_err(failed)? else { return Ok(None) };
-        let place = Place { path, identity: store.identity().await? };
+        let key = sqlx::query_scalar("SELECT value FROM meta WHERE name = 'spool_key'").fetch_optional(store.read());
+        let place = Place { path, key: key.await?.unwrap_or_default() };
         Ok(Some(Self { rows: place.read().map_err(failed)?, place }))
     }
 
-    /// Adds the rows that carry on from a database's journal, and returns the number of the next.
-    pub async fn add_to(&self, connection: &mut AnyConnection) -> Result<i64> {
+    /// Adds the rows that carry on from a database's journal, and then cuts the database's tie to this file,
+    /// so that a restored backup takes nothing from it. Returns the next row's number, and the new key.
+    pub async fn add_to(&self, connection: &mut AnyConnection) -> Result<(i64, i64)> {
         let sql = "SELECT MAX(COALESCE((SELECT folding FROM streams WHERE id = $1), 0),
                               COALESCE((SELECT MAX(seq) FROM journal WHERE stream = $1), 0)) + 1";
         let mut seq: i64 = sqlx::query_scalar(sql).bind(SOLE).fetch_one(&mut *connection).await?;
@@ -66,7 +69,11 @@ impl Spooled {
             append(connection, SOLE, seq, Default::default(), body).await?;
             seq += 1;
         }
-        Ok(seq)
+        let sql = "INSERT INTO meta (name, value) VALUES ('spool_key', $1)
+                   ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        let key = random_id();
+        sqlx::query(sql).bind(key).execute(connection).await?;
+        Ok((seq, key))
     }
 }
 
@@ -74,11 +81,16 @@ impl Spool {
     /// Takes in what the last server left. `None` on PostgreSQL.
     pub async fn open(store: &Store) -> Result<Option<Self>> {
         let Some(left) = Spooled::read(store).await? else { return Ok(None) };
-        let seq = left.add_to(&mut *store.checks.take().await?).await?;
+        let (seq, key) = left.add_to(&mut *store.checks.take().await?).await?;
         store.sync().await?;
         left.place.remove().map_err(failed)?;
         let state = Mutex::new(State { file: None, seq, open: Vec::new(), sealed: None, is_stuck: false });
-        Ok(Some(Self { place: left.place, state, draining: Coalesced::default(), is_full: Notify::new() }))
+        Ok(Some(Self {
+            place: Place { key, ..left.place },
+            state,
+            draining: Coalesced::default(),
+            is_full: Notify::new(),
+        }))
     }
 
     /// Once this returns, the batch survives `kill -9`. If it fails, the batch is surely not there.

@@ -14,16 +14,15 @@ use crate::store::create_private;
 /// What follows the database's name in the file's.
 pub const SUFFIX: &str = "-checks";
 
-#[derive(Clone)]
 pub struct Place {
     pub path: PathBuf,
-    /// The database's. It seeds each checksum, so that a file left by another database reads as empty.
-    pub identity: i64,
+    /// Seeds each checksum, so that a file which was written for another database reads as empty.
+    pub key: i64,
 }
 
 pub struct SpoolFile {
     file: File,
-    identity: i64,
+    key: i64,
     pub bytes: usize,
 }
 
@@ -31,7 +30,7 @@ impl Place {
     /// Puts a file that holds `rows` in the place of the last one.
     pub fn replace<'a>(&self, rows: impl Iterator<Item = (i64, &'a [u8])>) -> Result<SpoolFile> {
         let draft = self.path.with_added_extension("new");
-        let mut new = SpoolFile { file: create_private(&draft)?, identity: self.identity, bytes: 0 };
+        let mut new = SpoolFile { file: create_private(&draft)?, key: self.key, bytes: 0 };
         new.file.set_len(0)?;
         rows.filter(|(_, body)| !body.is_empty()).try_for_each(|(seq, body)| new.append(seq, body))?;
         std::fs::rename(draft, &self.path)?;
@@ -56,22 +55,22 @@ impl Place {
         let mut number = || Some(u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?));
         let (seq, length, sum) = (number()? as i64, number()?, number()?);
         let body = rest.split_off(..usize::try_from(length).ok()?)?;
-        (sum == checksum(self.identity, seq, body)).then_some((seq, body))
+        (sum == checksum(self.key, seq, body)).then_some((seq, body))
     }
 }
 
 impl SpoolFile {
     /// After a failure, nothing more may be added: it would be hidden behind the part that was written.
     pub fn append(&mut self, seq: i64, body: &[u8]) -> Result<()> {
-        let head = [seq as u64, body.len() as u64, checksum(self.identity, seq, body)].map(u64::to_le_bytes);
+        let head = [seq as u64, body.len() as u64, checksum(self.key, seq, body)].map(u64::to_le_bytes);
         let batch = [head.as_flattened(), body].concat();
         self.bytes += batch.len();
         self.file.write_all(&batch)
     }
 }
 
-fn checksum(identity: i64, seq: i64, body: &[u8]) -> u64 {
-    xxh3_64_with_seed(body, (identity ^ seq) as u64)
+fn checksum(key: i64, seq: i64, body: &[u8]) -> u64 {
+    xxh3_64_with_seed(body, (key ^ seq) as u64)
 }
 
 fn if_there<T: Default>(done: Result<T>) -> Result<T> {

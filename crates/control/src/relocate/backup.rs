@@ -1,12 +1,10 @@
 //! A consistent copy of a SQLite database, whether its server is running or not.
 
-use std::path::Path;
-
 use sqlx::any::AnyConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
-use crate::journal::{SPOOL_SUFFIX, Spooled};
+use crate::journal::Spooled;
 use crate::store::Store;
 use crate::{Error, Result};
 
@@ -21,13 +19,4 @@ pub async fn back_up(store: &Store, path: &str) -> Result<()> {
     let mut copy = AnyConnectOptions::from_url(&url)?.connect().await?;
     spooled.add_to(&mut copy).await?;
     Ok(copy.close().await?)
-}
-
-/// Whether a log lies beside this path, which would be played over any file that took its name.
-pub fn is_in_use(database: &Path) -> bool {
-    ["-wal", SPOOL_SUFFIX].into_iter().any(|suffix| {
-        let mut log = database.canonicalize().unwrap_or(database.into()).into_os_string();
-        log.push(suffix);
-        Path::new(&log).exists()
-    })
 }

@@ -3,5 +3,5 @@
 mod backup;
 mod transfer;
 
-pub use backup::{back_up, is_in_use};
+pub use backup::back_up;
 pub use transfer::{Moved, move_to_postgres};

@@ -5,6 +5,7 @@
 
 mod listed;
 mod run;
+mod upkeep;
 
 use hashbrown::HashMap;
 use sha2::{Digest as _, Sha256};
@@ -13,12 +14,10 @@ use weir_engine::Time;
 use weir_engine::event::ID_MEMORY_MS;
 
 use super::Item;
-use crate::store::{Writer, bump};
-use crate::{Control, Result};
+use crate::Result;
+use crate::store::{Writer, meta};
 use run::Run;
 
-/// A log of this many ids is sealed.
-const RUN_IDS: usize = 200_000;
 const DELETE_ROWS: i64 = 1000;
 
 /// The first half of an id's SHA-256.
@@ -64,9 +63,8 @@ pub struct Ids {
     /// Each id's fingerprint, time and batch.
     logged: HashMap<Digest, (i64, Time, i64)>,
     runs: Vec<Run>,
-    last_run: i64,
-    /// The last batch that is in a run.
-    sealed: i64,
+    /// The store's count of changes to its runs, when they were last read.
+    runs_version: i64,
     listed_until: Time,
 }
 
@@ -101,8 +99,15 @@ impl Ids {
                 _ => unknown.push(item.digest),
             }
         }
-        let sealed = run::find(writer, &self.runs, &unknown).await?;
-        found.extend(sealed.into_iter().filter(|it| it.at > since).map(|it| (it.digest, it.fingerprint)));
+        unknown.sort_unstable_by_key(|digest| u128::from_be_bytes(*digest));
+        while let Some(sealed) = run::find(writer, &self.runs, &unknown).await? {
+            if meta(writer, "id_runs").await? == self.runs_version {
+                found.extend(sealed.into_iter().filter(|it| it.at > since).map(|it| (it.digest, it.fingerprint)));
+                break;
+            }
+            // The pages that it asked for may have moved to other runs.
+            self.catch_up(writer).await?;
+        }
         Ok(found)
     }
 
@@ -128,71 +133,34 @@ impl Ids {
     async fn catch_up(&mut self, connection: &mut AnyConnection) -> Result<()> {
         // The log is read first: whatever has left it by then is in a run.
         let log = read_log(connection, self.seq).await?;
-        while let Some(run) = Run::read_next(connection, self.last_run).await? {
-            (self.last_run, self.sealed) = (run.number, run.last_seq);
-            self.runs.push(run);
-            self.logged.retain(|_, (.., seq)| *seq > self.sealed);
-        }
-        for (seq, body) in log {
-            if seq > self.sealed {
-                self.note(seq, Taken::decode(&body));
+        let version = meta(connection, "id_runs").await?;
+        if version != self.runs_version {
+            // Likewise, whatever is missing from this list has moved to a later run.
+            let (stored, last_known) = (run::numbers(connection).await?, self.last_run());
+            while let Some(run) = run::read_next(connection, self.last_run()).await? {
+                self.runs.push(run);
             }
+            self.runs.retain(|run| run.heading.number > last_known || stored.contains(&run.heading.number));
+            let sealed = self.sealed();
+            self.logged.retain(|_, (.., seq)| *seq > sealed);
+            self.runs_version = version;
         }
+        let sealed = self.sealed();
+        log.iter().filter(|(seq, _)| *seq > sealed).for_each(|(seq, body)| self.note(*seq, Taken::decode(body)));
         Ok(())
+    }
+
+    fn last_run(&self) -> i64 {
+        self.runs.last().map_or(0, |run| run.heading.number)
+    }
+
+    /// The last batch that is in a run.
+    fn sealed(&self) -> i64 {
+        self.runs.iter().map(|run| run.heading.last_seq).max().unwrap_or(0)
     }
 }
 
 async fn read_log(connection: &mut AnyConnection, after: i64) -> Result<Vec<(i64, Vec<u8>)>> {
     let query = sqlx::query_as("SELECT seq, body FROM id_log WHERE seq > $1 ORDER BY seq");
     Ok(query.bind(after).fetch_all(connection).await?)
-}
-
-impl Control {
-    /// Keeps up with the ids that other nodes take, and seals a full log.
-    pub(crate) async fn keep_event_ids(&self) -> Result<()> {
-        if self.fleet.is_some() {
-            self.read_event_ids().await?;
-        }
-        if self.event_ids.lock().await.logged.len() >= RUN_IDS { self.seal_event_ids(RUN_IDS).await } else { Ok(()) }
-    }
-
-    /// Makes a run of the log, if that holds at least so many ids.
-    pub async fn seal_event_ids(&self, at_least: usize) -> Result<()> {
-        let mut writer = self.store.upkeep.begin().await?;
-        // Its lock also makes nodes take turns.
-        let number = bump(&mut writer, "id_runs", 1).await?;
-        let log = read_log(&mut writer, 0).await?;
-        let taken: Vec<Taken> = log.iter().flat_map(|(_, body)| Taken::decode(body)).collect();
-        if let Some(&(last_seq, _)) = log.last().filter(|_| taken.len() >= at_least) {
-            Run::write(&mut writer, number, last_seq, taken).await?;
-            sqlx::query("DELETE FROM id_log WHERE seq <= $1").bind(last_seq).execute(&mut *writer).await?;
-        }
-        writer.commit().await?;
-        self.read_event_ids().await
-    }
-
-    /// Deletes the ids that are past remembering. A run goes when its newest id does.
-    pub async fn forget_event_ids(&self) -> Result<()> {
-        let before = self.now() - ID_MEMORY_MS;
-        {
-            let mut ids = self.event_ids.lock().await;
-            ids.logged.retain(|_, (_, at, _)| *at > before);
-            ids.runs.retain(|run| run.newest > before);
-        }
-        let sql = "DELETE FROM id_log WHERE seq IN (SELECT seq FROM id_log WHERE at <= $1 LIMIT $2)";
-        loop {
-            let mut writer = self.store.upkeep.begin().await?;
-            let deleted = sqlx::query(sql).bind(before.0).bind(DELETE_ROWS).execute(&mut *writer).await?;
-            let has_more = Run::delete_one(&mut writer, before).await? || deleted.rows_affected() > 0;
-            writer.commit().await?;
-            if !has_more {
-                return listed::forget(&self.store, before).await;
-            }
-        }
-    }
-
-    async fn read_event_ids(&self) -> Result<()> {
-        let mut connection = self.store.read().acquire().await?;
-        crate::store::patiently(async { Ok(self.event_ids.lock().await.catch_up(&mut connection).await) }).await?
-    }
 }

@@ -6,99 +6,145 @@ use weir_engine::Time;
 use xorf::{BinaryFuse16, Descriptor, Filter};
 
 use super::{Digest, Taken};
-use crate::store::Writer;
+use crate::store::{Writer, bump};
 use crate::{Error, Result};
 
-/// This many first bits of a digest choose its page. Part of the storage format.
+/// So many bits of a digest, after those of its run's share, choose its page. Part of the storage format.
 const PAGE_BITS: u32 = 11;
-/// About a millisecond of asking filters, after which checks get their turn.
-const PROBES_PER_TURN: usize = 100_000;
+/// About half a millisecond of asking filters, after which checks get their turn.
+const PROBES_PER_TURN: usize = 20_000;
+
+/// The digests whose first `bits` are `prefix`. By default, all.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Share {
+    bits: u32,
+    prefix: u64,
+}
+
+impl Share {
+    pub fn split(self, more_bits: u32) -> impl Iterator<Item = Self> {
+        (0..1 << more_bits)
+            .map(move |part| Self { bits: self.bits + more_bits, prefix: self.prefix << more_bits | part })
+    }
+
+    fn first_key(self) -> u64 {
+        self.prefix.unbounded_shl(u64::BITS - self.bits)
+    }
+
+    fn last_key(self) -> u64 {
+        self.first_key() | u64::MAX >> self.bits
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Heading {
+    pub number: i64,
+    pub share: Share,
+    /// The log was sealed up to this batch when the run was made.
+    pub last_seq: i64,
+    pub oldest: Time,
+    pub newest: Time,
+}
 
 pub struct Run {
-    pub number: i64,
-    pub last_seq: i64,
-    pub newest: Time,
+    pub heading: Heading,
     filter: BinaryFuse16,
 }
 
-impl Run {
-    pub async fn write(writer: &mut Writer, number: i64, last_seq: i64, taken: Vec<Taken>) -> Result<()> {
-        let newest = taken.iter().map(|it| it.at).max().unwrap_or_default();
-        let built = tokio::task::spawn_blocking(move || build(number, taken)).await;
-        let (filter, pages) = built.map_err(|cause| Error::Internal(cause.to_string()))??;
-        let insert = sqlx::query("INSERT INTO id_runs (run, last_seq, newest, filter) VALUES ($1, $2, $3, $4)");
-        insert.bind(number).bind(last_seq).bind(newest.0).bind(filter).execute(&mut **writer).await?;
-        let insert = writer.insert("INSERT INTO id_pages (page, body)", "", &pages, |row, (page, body)| {
-            row.value(*page).value(&body[..]);
-        });
-        insert.await.map(drop)
-    }
-
-    pub async fn read_next(connection: &mut AnyConnection, after: i64) -> Result<Option<Self>> {
-        let sql = "SELECT run, last_seq, newest, filter FROM id_runs WHERE run > $1 ORDER BY run LIMIT 1";
-        let row: Option<(i64, i64, i64, Vec<u8>)> = sqlx::query_as(sql).bind(after).fetch_optional(connection).await?;
-        let Some((number, last_seq, newest, filter)) = row else { return Ok(None) };
-        Ok(Some(Self { number, last_seq, newest: Time(newest), filter: decode_filter(&filter)? }))
-    }
-
-    /// Says whether there was a run with nothing after `before`.
-    pub async fn delete_one(writer: &mut Writer, before: Time) -> Result<bool> {
-        let sql = "DELETE FROM id_runs WHERE run = (SELECT MIN(run) FROM id_runs WHERE newest <= $1) RETURNING run";
-        let number: Option<i64> = sqlx::query_scalar(sql).bind(before.0).fetch_optional(&mut **writer).await?;
-        let Some(number) = number else { return Ok(false) };
-        let delete = sqlx::query("DELETE FROM id_pages WHERE page >= $1 AND page <= $2");
-        delete.bind(page_of(number, 0)).bind(page_of(number, u64::MAX)).execute(&mut **writer).await?;
-        Ok(true)
-    }
+/// Stores ids, which must all be in `share`, as a new run.
+pub async fn write(writer: &mut Writer, share: Share, last_seq: i64, taken: Vec<Taken>) -> Result<()> {
+    let times = || taken.iter().map(|it| it.at);
+    let (Some(oldest), Some(newest)) = (times().min(), times().max()) else { return Ok(()) };
+    let number = bump(writer, "id_runs", 1).await?;
+    let heading = Heading { number, share, last_seq, oldest, newest };
+    let built = tokio::task::spawn_blocking(move || heading.build(taken)).await;
+    let (filter, pages) = built.map_err(|cause| Error::Internal(cause.to_string()))??;
+    let sql =
+        "INSERT INTO id_runs (run, bits, prefix, last_seq, oldest, newest, filter) VALUES ($1, $2, $3, $4, $5, $6, $7)";
+    let numbers = [number, share.bits.into(), share.prefix as i64, last_seq, oldest.0, newest.0];
+    numbers.into_iter().fold(sqlx::query(sql), |query, it| query.bind(it)).bind(filter).execute(&mut **writer).await?;
+    let insert = writer.insert("INSERT INTO id_pages (page, body)", "", &pages, |row, (page, body)| {
+        row.value(*page).value(&body[..]);
+    });
+    insert.await.map(drop)
 }
 
-/// What `runs` hold of these ids, oldest first.
-pub async fn find(writer: &mut Writer, runs: &[Run], digests: &[Digest]) -> Result<Vec<Taken>> {
-    let (mut pages, mut wanted) = (Vec::new(), HashSet::new());
-    for runs in runs.chunks(PROBES_PER_TURN.div_ceil(digests.len().max(1))) {
-        // Run by run, so that one filter at a time is in the processor's cache.
-        for run in runs {
-            for digest in digests.iter().filter(|digest| run.filter.contains(&key_of(digest))) {
-                pages.push(page_of(run.number, key_of(digest)));
-                wanted.insert(digest);
-            }
+pub async fn numbers(connection: &mut AnyConnection) -> Result<HashSet<i64>> {
+    Ok(sqlx::query_scalar::<_, i64>("SELECT run FROM id_runs").fetch_all(connection).await?.into_iter().collect())
+}
+
+pub async fn read_next(connection: &mut AnyConnection, after: i64) -> Result<Option<Run>> {
+    let sql =
+        "SELECT run, bits, prefix, last_seq, oldest, newest, filter FROM id_runs WHERE run > $1 ORDER BY run LIMIT 1";
+    let row = sqlx::query_as::<_, (i64, i64, i64, i64, i64, i64, Vec<u8>)>(sql).bind(after).fetch_optional(connection);
+    let Some((number, bits, prefix, last_seq, oldest, newest, filter)) = row.await? else { return Ok(None) };
+    let (descriptor, fingerprints): (Descriptor, Box<[u16]>) =
+        postcard::from_bytes(&filter).map_err(|cause| Error::damaged("a filter of event ids", cause))?;
+    let share = Share { bits: bits as u32, prefix: prefix as u64 };
+    let heading = Heading { number, share, last_seq, oldest: Time(oldest), newest: Time(newest) };
+    Ok(Some(Run { heading, filter: BinaryFuse16 { descriptor, fingerprints } }))
+}
+
+/// What `runs` hold of these ids, oldest first. `None` if no filter knew any, so that no page was read.
+pub async fn find(writer: &mut Writer, runs: &[Run], sorted: &[Digest]) -> Result<Option<Vec<Taken>>> {
+    let keys: Vec<u64> = sorted.iter().map(key_of).collect();
+    let (mut pages, mut wanted, mut probes) = (Vec::new(), HashSet::new(), 0);
+    for Run { heading, filter } in runs {
+        let first = keys.partition_point(|key| *key < heading.share.first_key());
+        let past = keys.partition_point(|key| *key <= heading.share.last_key());
+        for index in (first..past).filter(|index| filter.contains(&keys[*index])) {
+            pages.push(heading.page_of(keys[index]));
+            wanted.insert(sorted[index]);
         }
-        if runs.len() * digests.len() >= PROBES_PER_TURN {
+        probes += past - first;
+        if probes >= PROBES_PER_TURN {
+            probes = 0;
             tokio::task::yield_now().await;
         }
     }
-    pages.sort_unstable();
     pages.dedup();
     let mut found = Vec::new();
     let keep = |(body,): (Vec<u8>,)| found.extend(Taken::decode(&body).filter(|it| wanted.contains(&it.digest)));
     writer.select_among("SELECT body FROM id_pages WHERE page", &pages, keep).await?;
     found.sort_by_key(|it| it.at);
-    Ok(found)
+    Ok((!pages.is_empty()).then_some(found))
 }
 
 type Pages = Vec<(i64, Vec<u8>)>;
 
-fn build(number: i64, mut taken: Vec<Taken>) -> Result<(Vec<u8>, Pages)> {
-    taken.sort_unstable_by_key(|it| key_of(&it.digest));
-    let mut keys: Vec<u64> = taken.iter().map(|it| key_of(&it.digest)).collect();
-    keys.dedup();
-    let filter = BinaryFuse16::try_from(&keys).map_err(|cause| Error::Internal(cause.into()))?;
-    let page = |taken: &Taken| page_of(number, key_of(&taken.digest));
-    let pages = taken.chunk_by(|a, b| page(a) == page(b)).map(|same| (page(&same[0]), Taken::encode(same)));
-    let filter = postcard::to_allocvec(&(filter.descriptor, filter.fingerprints)).expect("a filter always encodes");
-    Ok((filter, pages.collect()))
-}
+impl Heading {
+    /// Its ids in a share that is a few bits narrower than its own.
+    pub async fn read(&self, writer: &mut Writer, share: Share) -> Result<Vec<Taken>> {
+        let query = sqlx::query_scalar("SELECT body FROM id_pages WHERE page >= $1 AND page <= $2");
+        let query = query.bind(self.page_of(share.first_key())).bind(self.page_of(share.last_key()));
+        let pages: Vec<Vec<u8>> = query.fetch_all(&mut **writer).await?;
+        Ok(pages.iter().flat_map(|body| Taken::decode(body)).collect())
+    }
 
-fn decode_filter(bytes: &[u8]) -> Result<BinaryFuse16> {
-    let (descriptor, fingerprints): (Descriptor, Box<[u16]>) =
-        postcard::from_bytes(bytes).map_err(|cause| Error::damaged("a filter of event ids", cause))?;
-    Ok(BinaryFuse16 { descriptor, fingerprints })
+    pub async fn delete(&self, writer: &mut Writer) -> Result<()> {
+        bump(writer, "id_runs", 1).await?;
+        sqlx::query("DELETE FROM id_runs WHERE run = $1").bind(self.number).execute(&mut **writer).await?;
+        let delete = sqlx::query("DELETE FROM id_pages WHERE page >= $1 AND page <= $2");
+        delete.bind(self.page_of(0)).bind(self.page_of(u64::MAX)).execute(&mut **writer).await?;
+        Ok(())
+    }
+
+    fn build(&self, mut taken: Vec<Taken>) -> Result<(Vec<u8>, Pages)> {
+        taken.sort_unstable_by_key(|it| key_of(&it.digest));
+        let mut keys: Vec<u64> = taken.iter().map(|it| key_of(&it.digest)).collect();
+        keys.dedup();
+        let filter = BinaryFuse16::try_from(&keys).map_err(|cause| Error::Internal(cause.into()))?;
+        let page = |taken: &Taken| self.page_of(key_of(&taken.digest));
+        let pages = taken.chunk_by(|a, b| page(a) == page(b)).map(|same| (page(&same[0]), Taken::encode(same)));
+        let filter = postcard::to_allocvec(&(filter.descriptor, filter.fingerprints)).expect("a filter always encodes");
+        Ok((filter, pages.collect()))
+    }
+
+    fn page_of(&self, key: u64) -> i64 {
+        self.number << PAGE_BITS | (key << self.share.bits >> (u64::BITS - PAGE_BITS)) as i64
+    }
 }
 
 fn key_of(digest: &Digest) -> u64 {
     (u128::from_be_bytes(*digest) >> 64) as u64
-}
-
-fn page_of(run: i64, key: u64) -> i64 {
-    run << PAGE_BITS | (key >> (u64::BITS - PAGE_BITS)) as i64
 }
