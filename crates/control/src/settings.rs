@@ -18,7 +18,7 @@ pub struct SettingsEdit {
 }
 
 /// Tells a `null` from a field that was left out.
-fn given<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Option<Usd>>, D::Error> {
+pub(crate) fn given<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Option<Usd>>, D::Error> {
     Option::deserialize(from).map(Some)
 }
 

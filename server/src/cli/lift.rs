@@ -22,6 +22,8 @@ pub enum Command {
     List(List),
     /// Move a lift's end
     Extend(Extend),
+    /// Set or remove the most that may be spent under a lift
+    Budget(Budget),
     /// End a lift now
     Revoke(Revoke),
 }
@@ -101,6 +103,25 @@ pub struct Extend {
 }
 
 #[derive(clap::Args)]
+#[command(
+    group(ArgGroup::new("budget").required(true).args(["dollars", "remove"])),
+    override_usage = "weir lift budget [OPTIONS] <ID> <DOLLARS|--remove>"
+)]
+pub struct Budget {
+    /// The lift's id, from `weir lift list`
+    id: LiftId,
+    /// The new total, which includes what has been spent under it
+    dollars: Option<Usd>,
+    /// Let it run with no budget of its own; needs --reason
+    #[arg(long)]
+    remove: bool,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    server: Server,
+}
+
+#[derive(clap::Args)]
 pub struct Revoke {
     /// The lift's id, from `weir lift list`
     id: LiftId,
@@ -115,6 +136,10 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
         Command::Add(args) => add(*args).await,
         Command::List(args) => list(args).await,
         Command::Extend(args) => extend(args).await,
+        Command::Budget(Budget { id, dollars, change, server, .. }) => {
+            let (weir, edit) = (server.connect()?, json!({"budget_usd": dollars}));
+            save(&weir, weir.request(Method::PATCH, &format!("/v1/lifts/{id}")).json(&edit), &change).await
+        }
         Command::Revoke(Revoke { id, change, server }) => {
             let weir = server.connect()?;
             save(&weir, weir.request(Method::DELETE, &format!("/v1/lifts/{id}")), &change).await
@@ -180,11 +205,12 @@ fn show(lifts: &[Value]) -> anyhow::Result<()> {
             limits.collect::<Vec<_>>().join(","),
             lift.starts.floor(1000).to_string(),
             lift.ends.floor(1000).to_string(),
+            lift.budget_usd.map_or("-".into(), |usd| format!("${usd}")),
             lift.note,
         ])
     };
     let rows = lifts.iter().map(row).collect::<anyhow::Result<Vec<_>>>()?;
-    output::table(["ID", "STATE", "FOR", "LIMITS", "STARTS", "ENDS", "NOTE"], rows.into_iter())
+    output::table(["ID", "STATE", "FOR", "LIMITS", "STARTS", "ENDS", "BUDGET", "NOTE"], rows.into_iter())
 }
 
 fn now() -> Time {

@@ -33,6 +33,24 @@ async fn a_lift_is_added_listed_extended_and_revoked() {
     assert_eq!(run(&weir, &["lift", "list", "--all", "--json"]).await.json()[0]["state"], "ended");
 }
 
+#[tokio::test]
+async fn a_lifts_budget_is_changed_and_with_a_reason_removed() {
+    let weir = Weir::start().await;
+    let lift = json!({"networks": "203.0.113.7", "limits": {"second": 200}, "ends": "2027-03-10", "budget_usd": 1});
+    let id = weir.post("/v1/lifts", lift).await.ok()["id"].as_str().unwrap().to_owned();
+    let max = async || weir.limit(json!({"ip": "203.0.113.7"}), "second").await["max"].clone();
+    weir.report(json!({"id": "1", "ip": "203.0.113.7", "usd": 2})).await;
+    assert_eq!(weir.patch(&format!("/v1/lifts/{id}"), json!({"note": "Hall B"})).await.ok()["budget_usd"], "1");
+    assert!(run(&weir, &["lift", "budget", &id, "1.50"]).await.ok().contains("$1.5 "));
+
+    run(&weir, &["lift", "budget", &id]).await.failed(2, "--remove");
+    let remove = ["lift", "budget", &id, "--remove"];
+    run(&weir, &remove).await.failed(3, "from $1.5 a day and $1.5 a month to no limit");
+    assert_eq!(max().await, 10);
+    let lift = run(&weir, &[&remove[..], &["--reason", "Sponsored", "--json"]].concat()).await.json();
+    assert_eq!(json!([lift["budget_usd"], lift["state"], max().await]), json!([null, "active", 200]));
+}
+
 fn time(json: &serde_json::Value) -> Time {
     json.as_str().unwrap().parse().unwrap()
 }

@@ -58,7 +58,10 @@ pub struct LiftEdit {
     pub limits: Option<BTreeMap<String, Quantity>>,
     pub starts: Option<Time>,
     pub ends: Option<Time>,
-    pub budget_usd: Option<Usd>,
+    /// `null` removes the budget, which needs a `reason`.
+    #[serde(deserialize_with = "crate::settings::given")]
+    #[schema(value_type = Option<Usd>)]
+    pub budget_usd: Option<Option<Usd>>,
     pub note: Option<String>,
     pub confirm_wide: bool,
 }
@@ -99,7 +102,7 @@ impl Control {
                 limits: edit.limits.unwrap_or(old.limits),
                 starts: edit.starts.or(old.starts),
                 ends: edit.ends.unwrap_or(old.ends),
-                budget_usd: edit.budget_usd.or(old.budget_usd),
+                budget_usd: edit.budget_usd.unwrap_or(old.budget_usd),
                 note: edit.note.unwrap_or(old.note),
                 ..old
             };

@@ -103,6 +103,12 @@ impl CostReview {
     }
 
     fn of_lift(policy: &Policy, lift: &Lift) -> Option<Self> {
+        // Whichever limits the lift raises, its budget was the one bound on what all of its callers spend together.
+        if let Some(budget) = policy.lift(lift.id).and_then(|old| old.budget_usd).filter(|_| lift.budget_usd.is_none())
+        {
+            let before = WorstCase { day_usd: Some(budget), month_usd: Some(budget), per_key: false };
+            return Some(Self { what: "a lift's own budget is removed".into(), before, after: WorstCase::default() });
+        }
         // Ending a lift early, or tightening its budget, raises nothing.
         if policy.lift(lift.id).is_some_and(|old| {
             (&old.limits, &old.networks, &old.client, &old.tiers)
