@@ -125,6 +125,9 @@ impl Control {
             if old.revoked.is_some() {
                 return Err(Error::conflict("key_id", "this key is revoked; issue a new one"));
             }
+            if request.expires.is_none() && old.valid_until() <= now {
+                return Err(Error::conflict("expires", "this key has expired; give a later time, or issue a new key"));
+            }
             let (new, secret) = request.build(id, now)?;
             let new = unused(policy, new)?;
             old.former.push(old.sha256);

@@ -28,6 +28,12 @@ async fn a_key_works_at_once_and_keeps_its_counters_when_rotated(weir: Weir) {
     assert_eq!(weir.check(imported.clone()).await["client"], "acme");
     weir.post("/v1/clients/acme/keys", imported).await.refused(409, "key");
     weir.post("/v1/clients/acme/keys", json!({"key": "short"})).await.refused(400, "key");
+
+    let expired = weir.post("/v1/clients/acme/keys", json!({"expires": "2027-03-09"})).await.ok();
+    let rotate = format!("/v1/clients/acme/keys/{}/rotate", expired["id"].as_str().unwrap());
+    weir.post(&rotate, json!({})).await.refused(409, "expires");
+    let renewed = weir.post(&rotate, json!({"expires": "2027-04-01"})).await.ok();
+    assert_eq!(weir.check(json!({"key": renewed["key"]})).await["allowed"], true);
 }
 
 async fn raising_spend_needs_a_reason_and_is_audited(weir: Weir) {
