@@ -11,7 +11,7 @@ pub mod islands;
 #[cfg(feature = "ssr")]
 mod pages;
 #[cfg(feature = "ssr")]
-pub mod ui;
+mod ui;
 
 #[cfg(feature = "ssr")]
 pub use frame::{Pace, Site, routes};

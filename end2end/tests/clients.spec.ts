@@ -83,3 +83,20 @@ test("the list is sorted, filtered and paged by its address", async ({ page, wei
   await filter.fill("nobody");
   await expect(page.getByText("No client matches")).toBeVisible();
 });
+
+test("a padded id and a name of two lines pass through forms unchanged", async ({ page, weir }) => {
+  await weir.api("PUT /v1/clients/%20acme", { name: "Acme\nEurope", tier: "pro" });
+  await weir.api("POST /v1/clients/%20acme/keys", { expires: "2020-01-01" });
+  await open(page, "/clients/%20acme");
+  await expect(row(card(page, "Keys"), "Expired").getByRole("button")).toHaveText(["Revoke"]);
+  const edit = await dialog(page, "Edit");
+  await edit.getByLabel("Tier").selectOption("free");
+  await button(edit, "Save").click();
+  await expect(card(page, "Changes")).toContainText("pro → free");
+  expect(await weir.api("GET /v1/clients/%20acme")).toMatchObject({ name: "Acme\nEurope" });
+
+  await page.getByRole("link", { name: "Lift", exact: true }).click();
+  await button(page, "Grant the lift").click();
+  await expect(toast(page)).toContainText("The lift is granted");
+  expect(await weir.check({ client: " acme" })).toHaveProperty("lift");
+});

@@ -83,6 +83,15 @@ test("the form takes a pasted list, the venue's clock, a headcount, keys and a b
     ends: `${year}-07-11T16:30:00Z`,
     budget_usd: "200",
   });
+
+  const edit = await dialog(page, "Edit");
+  await edit.getByLabel("Total budget").clear();
+  await button(edit, "Save").click();
+  await expect(edit.getByRole("alert")).toContainText("budget is removed");
+  await edit.getByLabel("Reason").fill("The sponsor pays it all");
+  await button(edit, "Save").click();
+  await expect(page.getByText("No budget of its own")).toBeVisible();
+  expect((await weir.api("GET /v1/lifts"))[0]).not.toHaveProperty("budget_usd");
 });
 
 test("a time that a zone skips or repeats is refused, and a wide network is confirmed", async ({ page, weir }) => {

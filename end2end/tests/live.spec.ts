@@ -11,6 +11,15 @@ test("the page agrees with enforcement", async ({ page, weir }) => {
   expect(await weir.check({ client: "acme", hold: { usd: "0.50" } })).toMatchObject({ allowed: true });
 });
 
+test("calls that one limit refuses leave the other's gauge alone", async ({ page, weir }) => {
+  const minute = { name: "minute", meter: "calls", window: "rolling", seconds: 60, max: 2 };
+  await weir.api("PUT /v1/tiers/small", { limits: [minute, { name: "day", meter: "calls", window: "day", max: 100 }] });
+  await weir.api("PUT /v1/clients/acme", { tier: "small" });
+  expect(await weir.burst({ client: "acme" }, 6)).toBe(2);
+  await open(page, "/clients/acme");
+  await expect(row(card(page, "Limits"), "2 / 100").getByRole("cell").nth(3)).toHaveText("98");
+});
+
 test("updates leave typing, focus and an open dialog alone", async ({ page, weir }) => {
   await weir.burst({ client: "first" }, 2);
   await weir.check({ client: "second" });

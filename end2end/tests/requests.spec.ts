@@ -54,7 +54,14 @@ test("a request is adjusted or declined, and a withdrawn link is dead", async ({
   await expect(row(page, "Declined by admin")).toBeVisible();
   await page.getByRole("link", { name: "Adjust" }).click();
   await expect(page.getByLabel("Ends")).not.toHaveValue("");
+  await page.getByLabel("“second”").fill("");
+  await button(page, "Approve and grant").click();
+  await expect(page.getByRole("alert")).toContainText("at least one limit");
   await page.getByLabel("“second”").fill("100");
+  await page.getByLabel("Starts").clear();
+  await button(page, "Approve and grant").click();
+  await expect(page.getByLabel("Starts")).toHaveAccessibleDescription("This is required.");
+  await page.getByLabel("Starts").fill(secondsFromNow(86_400).slice(0, 16));
   await button(page, "Approve and grant").click();
   await expect(card(page, "Terms")).toContainText("second to 100");
 

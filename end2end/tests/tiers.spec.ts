@@ -117,3 +117,23 @@ test.describe(() => {
     await expect(button(viewer, "Save the tier")).toHaveCount(0);
   });
 });
+
+test("a maximum is never guessed, and what was not edited is saved as it was", async ({ page, weir }) => {
+  const budget = { name: "budget", meter: "usd", window: "day", max: "2000", tools: ["GET /a,b", "search"] };
+  await weir.api("PUT /v1/tiers/team", { limits: [budget] });
+  await open(page, "/tiers/team");
+  const max = limit(page, 0).getByLabel("Maximum");
+  for (const [typed, fault] of [
+    ["", /is required/],
+    ["-3", /negative/],
+    ["0,500", /plain number/],
+  ] as const) {
+    await max.fill(typed);
+    await button(page, "Save the tier").click();
+    await expect(max).toHaveAccessibleDescription(fault);
+  }
+  await max.fill("1,500");
+  await button(page, "Save the tier").click();
+  await expect(toast(page)).toContainText("The tier is saved");
+  expect((await weir.api("GET /v1/tiers/team")).limits).toMatchObject([{ ...budget, max: "1500" }]);
+});

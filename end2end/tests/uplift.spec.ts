@@ -39,3 +39,14 @@ test("a GitHub user's uplift tokens are revoked, one or all", async ({ page, req
   await expect(row(page, "Expires")).toHaveCount(0);
   expect(await uplifted()).toBe(0);
 });
+
+test("a GitHub user's lift covers them, and not their network", async ({ page, request, weir }) => {
+  const user = { key: (await (await request.get("/auth/github")).text()).match(/eyJ[\w.-]+/)?.[0], ip: "203.0.113.7" };
+  await weir.check(user);
+  await open(page, "/clients/github:7");
+  await page.getByRole("link", { name: "Lift", exact: true }).click();
+  await button(page, "Grant the lift").click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("github:7");
+  expect(await weir.check(user)).toHaveProperty("lift");
+  expect(await weir.check({ ip: user.ip })).not.toHaveProperty("lift");
+});

@@ -85,6 +85,10 @@ async fn value(form: &Element, control: &Element, body: &Value) -> Result<Option
             blank => Ok(blank.and_then(|json| serde_json::from_str(&json).ok())),
         };
     }
+    let is_as_shown = control.get_attribute("value").is_some_and(|shown| shown.replace('\n', "") == typed);
+    if let Some(saved) = control.get_attribute("data-saved").filter(|_| is_as_shown) {
+        return Ok(serde_json::from_str(&saved).ok());
+    }
     Ok(Some(match kind.as_str() {
         "flag" => json!(dom::is(control, ":checked")),
         "item" if dom::is(control, ":checked") => json!([text]),
@@ -106,10 +110,12 @@ async fn value(form: &Element, control: &Element, body: &Value) -> Result<Option
     }))
 }
 
-/// A whole number, with or without commas between its thousands.
+/// A whole number, with or without commas between its thousands. `0,500` is someone's half, so it is not one.
 fn count(text: &str) -> Option<u64> {
-    let text = text.trim();
-    text.split(',').skip(1).all(|group| group.len() == 3).then(|| text.replace(',', "").parse().ok())?
+    let is_grouped = text.split_once(',').is_none_or(|(first, rest)| {
+        (1..=3).contains(&first.len()) && !first.starts_with('0') && rest.split(',').all(|group| group.len() == 3)
+    });
+    text.replace(',', "").parse().ok().filter(|_| is_grouped)
 }
 
 pub fn zone_of(form: &Element) -> String {

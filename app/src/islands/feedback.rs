@@ -45,7 +45,7 @@ pub fn Feedback() -> impl IntoView {
         <div class="toasts" role="status">{move || toast.get().map(shown)}</div>
         <dialog id="secret" aria-labelledby="secret-title" on:close=move |_| secret.set(Secret::default())>
             <header><h2 id="secret-title">{move || secret.get().title}</h2></header>
-            <p class="muted">"Copy it now. Weir keeps only a hash, and cannot show it again."</p>
+            <p class="muted">"Copy it now: it is not shown again."</p>
             <div class="snippet">
                 <pre data-copied="">{move || secret.get().text}</pre>
                 <button class="button small" type="button" data-copy="">"Copy"</button>

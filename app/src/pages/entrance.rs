@@ -71,6 +71,6 @@ async fn sign_in(State(site): State<Site>, Params(Return { next }): Params<Retur
     Ok(Page::public("Sign in", body))
 }
 
-fn password_hint() -> String {
+pub fn password_hint() -> String {
     format!("{MIN_PASSWORD_CHARS} characters or more.")
 }

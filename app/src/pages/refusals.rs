@@ -39,9 +39,7 @@ async fn log(visit: Visit, Params(filter): Params<Filter>) -> Shown {
             && filter.before.is_none_or(|before| it.id < before)
     };
     let mut incidents = visit.control.incidents(&visit.actor, SHOWN + 1, keep)?;
-    let older =
-        (incidents.len() > SHOWN).then(|| button_link(here.with("before", incidents[SHOWN - 1].id), "small", "Older"));
-    let newest = filter.before.map(|_| button_link(here.without(&["before"]), "small", "Newest"));
+    let pager = log_pager(here, (incidents.len() > SHOWN).then(|| incidents[SHOWN - 1].id));
     incidents.truncate(SHOWN);
 
     let empty = match here.query() {
@@ -69,7 +67,7 @@ async fn log(visit: Visit, Params(filter): Params<Filter>) -> Shown {
                 <Select name="kind" label="Outcome" options=kinds value=here.get("kind")/>
             </Filters>
             {table(&visit, &incidents, html(empty))}
-            {(older.is_some() || newest.is_some()).then(|| view! { <footer class="pager"><span></span>{newest}{older}</footer> })}
+            {pager}
         </div>
     };
     let about = "The latest 2,000 since Weir started, with repeats on one line.";

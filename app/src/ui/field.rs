@@ -59,6 +59,9 @@ pub fn Input(
     #[prop(into)] label: String,
     #[prop(optional)] kind: Kind,
     #[prop(optional, into)] value: Option<String>,
+    /// What to send while `value` is left alone, for what one line cannot hold: a line break, or a comma in an item.
+    #[prop(optional)]
+    saved: Option<serde_json::Value>,
     /// The first value of a [`Kind::Time`].
     #[prop(optional_no_strip)]
     instant: Option<Time>,
@@ -87,7 +90,7 @@ pub fn Input(
             aria-label=label aria-description=hint autocomplete=autocomplete autofocus=autofocus
             inputmode=(kind == Kind::Count).then_some("numeric") autocapitalize="off" spellcheck="false"
             data-kind=kind.name() data-blank=blank data-entry=entry data-instant=instant.map(|at| at.0)
-            data-suggested=suggested
+            data-suggested=suggested data-saved=saved.map(|json| json.to_string())
         />
     });
     field(label, hint, reserved, control)
@@ -97,7 +100,6 @@ pub fn Input(
 pub fn TextArea(
     #[prop(into)] name: String,
     #[prop(into)] label: String,
-    #[prop(optional)] kind: Kind,
     #[prop(optional, into)] value: String,
     #[prop(optional, into)] hint: Option<String>,
     #[prop(optional, into)] placeholder: Option<String>,
@@ -107,7 +109,7 @@ pub fn TextArea(
     // Leptos does not escape the text of a textarea, so it goes in as markup that has been.
     let text = (!value.is_empty()).then(|| html(value));
     let control = html(view! {
-        <textarea name=name rows="3" placeholder=placeholder required=required spellcheck="false" aria-label=label aria-description=hint data-kind=kind.name()>
+        <textarea name=name rows="3" placeholder=placeholder required=required spellcheck="false" aria-label=label aria-description=hint>
             {text}
         </textarea>
     });
@@ -167,15 +169,10 @@ pub fn Chips(
 
 /// Sends `true` or `false`.
 #[component]
-pub fn Check(
-    #[prop(into)] name: String,
-    #[prop(into)] label: String,
-    #[prop(optional)] checked: bool,
-    #[prop(optional)] reserved: bool,
-) -> Html {
+pub fn Check(#[prop(into)] name: String, #[prop(into)] label: String, #[prop(optional)] reserved: bool) -> Html {
     html(view! {
         <div class="field check" hidden=reserved>
-            <label><input type="checkbox" name=name value="true" checked=checked data-kind="flag"/>{label}</label>
+            <label><input type="checkbox" name=name value="true" data-kind="flag"/>{label}</label>
         </div>
     })
 }

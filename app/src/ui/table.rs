@@ -135,6 +135,13 @@ pub fn Pager(here: Href, total: usize) -> Html {
     })
 }
 
+/// Pages a log by its ids, which hold still as it grows. `before` is where the next page starts, if there is one.
+pub fn log_pager(here: &Href, before: Option<impl std::fmt::Display>) -> Html {
+    let newest = (!here.get("before").is_empty()).then(|| button_link(here.without(&["before"]), "small", "Newest"));
+    let links = html((newest, before.map(|id| button_link(here.with("before", id), "small", "Older"))));
+    html((!links.is_empty()).then(|| view! { <footer class="pager"><span></span>{links}</footer> }))
+}
+
 /// Fields that narrow a view as they are filled in. The address's other parameters are kept.
 #[component]
 pub fn Filters(here: Href, names: &'static [&'static str], children: Html) -> Html {

@@ -36,11 +36,7 @@ async fn log(visit: Visit, Params(query): Params<AuditQuery>) -> Shown {
         visit.control.audit_runs(&visit.actor, AuditQuery { limit: Some(Paging::SIZE + 1), ..query }).await?;
     let has_more = runs.len() > Paging::SIZE;
     runs.truncate(Paging::SIZE);
-    let older =
-        runs.last().filter(|_| has_more).map(|run| button_link(here.with("before", run.oldest), "small", "Older"));
-    let newest = (!here.get("before").is_empty()).then(|| button_link(here.without(&["before"]), "small", "Newest"));
-    let pager = (older.is_some() || newest.is_some())
-        .then(|| view! { <footer class="pager"><span></span>{newest}{older}</footer> });
+    let pager = log_pager(here, runs.last().filter(|_| has_more).map(|run| run.oldest));
     let rows = runs.iter().map(|AuditRun { entry, count, .. }| row(&visit, entry, *count)).collect();
     let empty =
         if here.query().is_empty() { "Nothing has been changed yet" } else { "No change matches these filters" };

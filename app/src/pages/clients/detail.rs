@@ -1,17 +1,15 @@
 //! One caller: a client, an address or a GitHub user.
 
 use weir_control::Error;
-use weir_control::audit::{AuditEntry, AuditQuery};
 use weir_control::clients::ClientView;
 use weir_engine::policy::{ADDRESS_PREFIX, GITHUB_PREFIX};
 
 use super::{keys, limits};
 use crate::pages::prelude::*;
 use crate::pages::usage::{self, Scope};
-use crate::pages::{blocks, lifts, refusals};
+use crate::pages::{audit, blocks, lifts, refusals};
 
 const SHOWN_REFUSALS: usize = 5;
-const SHOWN_CHANGES: usize = 8;
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let (control, actor) = (&visit.control, &visit.actor);
@@ -29,7 +27,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
         usage::ranks(&visit, &scope, range).await?,
         client.as_ref().map(|client| keys::card(&visit, client)),
         recent_refusals(&visit, &id)?,
-        changes(&visit, &id).await?,
+        audit::recent(&visit, &audit::of_target(&visit, "client", &id).await?),
     );
 
     let lift = lifts::address_for(&standing);
@@ -63,7 +61,7 @@ fn edit(visit: &Visit, client: &ClientView) -> Html {
     html(view! {
         <Dialog id="edit-client" button="Edit" title="Edit the client">
             <Form send=patch(client) body=json!({"version": client.version}) conflict=conflict submit="Save" done="The client is saved.">
-                <Input name="name" label="Name" value=&client.name blank="\"\""/>
+                <Input name="name" label="Name" value=&client.name saved=json!(client.name) blank="\"\""/>
                 <Select name="tier" label="Tier" options=super::tier_choices(visit) value=&client.tier hint="Applies from the next call. What was used still counts."/>
             </Form>
         </Dialog>
@@ -94,22 +92,4 @@ fn recent_refusals(visit: &Visit, id: &str) -> Shown<Html> {
             .map(|(path, text)| button_link(Href::new(path).with("q", id), "small", text)),
     );
     Ok(html((!incidents.is_empty()).then(|| view! { <Card title="Recent refusals" tools=tools>{refusals::table(visit, &incidents, Html::default())}</Card> })))
-}
-
-async fn changes(visit: &Visit, id: &str) -> Shown<Html> {
-    let query = AuditQuery {
-        kind: Some("client".into()),
-        target: Some(id.into()),
-        limit: Some(SHOWN_CHANGES),
-        ..AuditQuery::default()
-    };
-    let entries = visit.control.audit_log(&visit.actor, query).await?;
-    let row = |AuditEntry { id, at, actor, act }: &AuditEntry| row![id; relative(*at, visit.now()), act.action.replace(['.', '_'], " "), actor.as_str(), act.reason.as_str()];
-    let columns = [Column::text("When"), Column::text("What"), Column::text("Who"), Column::text("Reason").minor()];
-    let rows = entries.iter().map(row).collect();
-    let tools =
-        button_link(Href::new("audit").with("kind", "client").with("target", id), "small", "Open the audit log");
-    Ok(html((!entries.is_empty()).then(
-        || view! { <Card title="Changes" tools=tools><Table label="Latest changes" columns=columns rows=rows/></Card> },
-    )))
 }

@@ -20,7 +20,7 @@ pub fn card(visit: &Visit, client: &ClientView) -> Html {
             view! { <a href=usage>{code(key.id)}</a> },
             relative(key.created, now),
             state,
-            visit.offer(Need::Operate, || key.revoked.is_none().then(|| change(&route, key))),
+            visit.offer(Need::Operate, || key.revoked.is_none().then(|| change(&route, key, now))),
         ]
     };
     let columns = [
@@ -56,15 +56,21 @@ fn issue(route: &str) -> Html {
     })
 }
 
-fn change(route: &str, key: &KeyView) -> Html {
+fn change(route: &str, key: &KeyView, now: Time) -> Html {
     let (id, name) = (key.id, if key.name.is_empty() { key.id.to_string() } else { key.name.clone() });
     let name = name.as_str();
+    // A new secret would keep the expiry, and so never work.
+    let rotate = key.expires.is_none_or(|expires| now < expires).then(|| {
+        html(view! {
+            <Dialog id=format!("rotate-{id}") button="Rotate" class="small quiet" title="Rotate the key">
+                <Form send=format!("POST {route}/{id}/rotate") submit="Rotate the key" secret="key" done="The new key">
+                    <p>{code(name)}" gets a new secret and keeps its counters. The old secret gets a 401 from the next call on."</p>
+                </Form>
+            </Dialog>
+        })
+    });
     html(view! {
-        <Dialog id=format!("rotate-{id}") button="Rotate" class="small quiet" title="Rotate the key">
-            <Form send=format!("POST {route}/{id}/rotate") submit="Rotate the key" secret="key" done="The new key">
-                <p>{code(name)}" gets a new secret and keeps its counters. The old secret gets a 401 from the next call on."</p>
-            </Form>
-        </Dialog>
+        {rotate}
         <Dialog id=format!("revoke-{id}") button="Revoke" class="small quiet" title="Revoke the key">
             <Form send=format!("DELETE {route}/{id}") submit="Revoke the key" danger=true done="The key is revoked.">
                 <p>"Calls with "{code(name)}" get a 401 from the next one on. This cannot be undone."</p>

@@ -159,10 +159,10 @@ fn edit(lift: &Lift) -> Html {
         {networks}
         <div class="side-by-side">
             {lift.limits.iter().map(limit).collect::<Html>()}
-            <Input name="budget_usd" label="Total budget in dollars" required=lift.budget_usd.is_some()
+            <Input name="budget_usd" label="Total budget in dollars" blank="null" placeholder="None"
                 value=lift.budget_usd.map(|usd| usd.to_string()).unwrap_or_default()/>
         </div>
-        <Input name="note" label="Note" value=&lift.note blank="\"\""/>
+        <Input name="note" label="Note" value=&lift.note saved=json!(lift.note) blank="\"\""/>
     });
     let form = patch_form(lift, "Save", "The lift is saved.", fields);
     html(view! { <Dialog id="edit-lift" button="Edit" title="Edit the lift">{form}</Dialog> })

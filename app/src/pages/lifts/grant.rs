@@ -32,11 +32,11 @@ pub async fn page(visit: Visit, Params(start): Params<Start>) -> Shown {
         Some(Invitation { id, .. }) => (format!("POST v1/invitations/{id}/approve"), "Approve and grant"),
         None => ("POST v1/lifts".into(), "Grant the lift"),
     };
-    let who = match (&start.client, asked) {
-        (Some(client), _) => hidden("client", client),
-        (None, Some(asked)) => crowd(&visit, &start, network_lines(&asked.networks)),
-        (None, None) => crowd(&visit, &start, start.networks.clone()),
-    };
+    // Left out of an approval, the limits would be the suggested ones, and not those in the form.
+    let mut fixed = json!({"limits": {}});
+    start.client.iter().for_each(|client| fixed["client"] = json!(client));
+    let networks = asked.map_or_else(|| start.networks.clone(), |asked| network_lines(&asked.networks));
+    let who = start.client.is_none().then(|| crowd(&visit, &start, networks));
     let when = asked.map_or_else(|| lengths(start.client.is_some()), |it| times(Some((it.starts, it.ends))));
     let limits = limits(&visit, &start, asked.map_or(1, |it| it.headcount));
     let people = asked.map(|it| it.headcount.to_string()).unwrap_or_default();
@@ -47,7 +47,7 @@ pub async fn page(visit: Visit, Params(start): Params<Start>) -> Shown {
     let message = asked.map(|_| view! { <Input name="message" label="Message to the organiser"/> });
     let body = view! {
         <div class="card">
-            <Form send=send submit=submit then="lifts/{id}" done="The lift is granted." undo="DELETE v1/lifts/{id}" preview="lifts/preview">
+            <Form send=send body=fixed submit=submit then="lifts/{id}" done="The lift is granted." undo="DELETE v1/lifts/{id}" preview="lifts/preview">
                 {who}
                 <div class="side-by-side">{headcount}{limits}</div>
                 {when}
@@ -133,9 +133,11 @@ fn lengths(is_for_client: bool) -> Html {
 
 /// A start and an end, on the venue's own clocks.
 pub fn times(given: Option<(Time, Time)>) -> Html {
+    // An approval with no start takes the one that was asked for, so there a blank cannot mean now.
+    let hint = if given.is_some() { "As the organiser asked." } else { "Blank is now." };
     html(view! {
         <div class="side-by-side">
-            <Input name="starts" label="Starts" kind=Kind::Time instant=given.map(|it| it.0) hint="Blank is now."/>
+            <Input name="starts" label="Starts" kind=Kind::Time instant=given.map(|it| it.0) required=given.is_some() hint=hint/>
             <Input name="ends" label="Ends" kind=Kind::Time instant=given.map(|it| it.1) required=true/>
             {zone("Venue's time zone")}
         </div>

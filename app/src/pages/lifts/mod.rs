@@ -10,7 +10,7 @@ use axum::routing::post;
 use weir_control::history::{Dimension, Query, Series};
 use weir_control::lifts::{LiftState, LiftView};
 use weir_engine::Status;
-use weir_engine::policy::{ADDRESS_PREFIX, GITHUB_PREFIX, Lift};
+use weir_engine::policy::{ADDRESS_PREFIX, Lift};
 use weir_engine::values::Quantity;
 
 use super::prelude::*;
@@ -108,12 +108,11 @@ pub fn raises(limits: &BTreeMap<String, Quantity>) -> Html {
     limits.iter().enumerate().map(one).collect()
 }
 
-/// The form for a lift that would cover this caller: its own, or for an address or a GitHub user, its network's.
+/// The form for a lift that would cover this caller: its own, or for an address, its network's.
 pub fn address_for(status: &Status) -> Option<Href> {
     let (client, form) = (status.client.as_deref()?, Href::new("lifts/new"));
     match client.strip_prefix(ADDRESS_PREFIX) {
         Some(network) => Some(form.with("networks", network)),
-        None if client.starts_with(GITHUB_PREFIX) => Some(form.with("networks", network_name(status.ip?.caller()))),
         None => Some(form.with("client", client)),
     }
 }

@@ -5,8 +5,6 @@ mod sources;
 mod tokens;
 mod uplift;
 
-use weir_control::operators::MIN_PASSWORD_CHARS;
-
 use super::prelude::*;
 
 const TABS: [(&str, &str, Need); 5] = [
@@ -33,7 +31,7 @@ fn page(visit: &Visit, title: &str, body: Html) -> Page {
 
 async fn general(visit: Visit) -> Shown {
     let default = visit.control.settings(&visit.actor)?.default_tier;
-    let tiers = choices(visit.control.tiers(&visit.actor)?.iter().map(|tier| (&tier.name, &tier.name)));
+    let tiers = super::clients::tier_choices(&visit);
     let tier = match visit.actor.may(Need::Operate) {
         true => html(view! {
             <Form send="PATCH v1/settings" submit="Save" done="New clients now start in {default_tier}.">
@@ -42,7 +40,7 @@ async fn general(visit: Visit) -> Shown {
         }),
         false => facts([("Default tier", link(Href::new("tiers").join(&default), &default))]),
     };
-    let rule = format!("{MIN_PASSWORD_CHARS} characters or more.");
+    let rule = super::entrance::password_hint();
     let body = view! {
         <div class="columns uneven">
             <Card title="New clients" note="A client that a backend vouches for is created on first sight.">{tier}</Card>

@@ -81,7 +81,7 @@ fn limit_fields(limit: Option<&Limit>, overridden: Option<&Override>) -> Html {
         <Select name="limits[].window" label="Window" options=windows value=window/>
         <Select name="limits[].per" label="For each" options=choices([("client", "Client"), ("key", "Key")]) value=per/>
         <Select name="limits[].on_limit" label="When reached" options=manners value=on_limit/>
-        <Input name="limits[].tools" label="Tools" value=tools kind=Kind::List placeholder="All"/>
+        <Input name="limits[].tools" label="Tools" value=tools saved=saved["tools"].clone() kind=Kind::List placeholder="All"/>
         <Only is="limits[].window=bucket|rolling">
             <Input name="limits[].seconds" label="Seconds" value=seconds kind=Kind::Count required=true/>
         </Only>
