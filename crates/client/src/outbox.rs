@@ -17,6 +17,8 @@ use crate::link::{Link, PATIENCE};
 use crate::tally::Tallies;
 
 const BATCH_EVENTS: usize = 1000;
+/// Under the 1 MiB that nginx takes by default. A batch that a proxy always refuses would hold up all the rest.
+const BATCH_BYTES: usize = 512 << 10;
 
 pub struct Outbox {
     link: Link,
@@ -97,8 +99,7 @@ impl Outbox {
 
     async fn send(&self, sealed: &mut Vec<Event>) -> Result<(), Error> {
         while !sealed.is_empty() {
-            let count = sealed.len().min(BATCH_EVENTS);
-            let json = serde_json::to_vec(&sealed[..count]).expect("an event is always valid JSON");
+            let (count, json) = first_batch(sealed);
             match self.link.post::<Receipt>("/v1/events", json, PATIENCE).await {
                 Ok(receipt) => receipt.rejected.iter().for_each(|rejection| self.lose(1, &rejection.error)),
                 Err(Error::Invalid(why)) => self.lose(count as u64, &why),
@@ -125,5 +126,17 @@ impl Outbox {
         if before.checked_ilog2() != (before + count).checked_ilog2() {
             tracing::error!(%cause, total = before + count, "usage was lost on its way to Weir");
         }
+    }
+}
+
+/// How many of these events go in one request, and its body.
+fn first_batch(events: &[Event]) -> (usize, Vec<u8>) {
+    let mut count = events.len().min(BATCH_EVENTS);
+    loop {
+        let json = serde_json::to_vec(&events[..count]).expect("an event is always valid JSON");
+        if json.len() <= BATCH_BYTES || count == 1 {
+            return (count, json);
+        }
+        count /= 2;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use weir_engine::values::check_id;
 use weir_engine::{Check, Decision, Event, Usd};
 
 use crate::tally::event_for;
@@ -58,7 +59,8 @@ impl Weir {
             time: Some((self.0.settings.clock)()),
             hold: decision.hold.clone(),
             usd: cost.usd.or(is_free.then_some(Usd(0))),
-            model: cost.model.map(Into::into),
+            // The name may be a caller's. One that Weir would reject is left out, so that the cost still counts.
+            model: cost.model.filter(|model| check_id("model", model).is_ok()).map(Into::into),
             input_tokens: Some(cost.input_tokens),
             cached_input_tokens: Some(cost.cached_input_tokens),
             output_tokens: Some(cost.output_tokens),

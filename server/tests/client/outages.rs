@@ -99,6 +99,22 @@ async fn a_report_whose_answer_is_lost_counts_once() {
 }
 
 #[tokio::test]
+async fn long_names_neither_lose_a_cost_nor_hold_up_the_others() {
+    let weir = service().await;
+    let relay = Relay::to(&weir).await;
+    let client = builder_at(&weir, &relay.url).await.remote().unwrap();
+    let longest = "\"".repeat(256);
+    let call = check(json!({"client": "acme", "tool": longest}));
+    let decision = client.check(&call).await.unwrap();
+    client.report(&call, &decision, Cost::tokens("x".repeat(9 << 20), 1000, 0));
+    for _ in 0..1000 {
+        client.report(&call, &decision, Cost { model: Some(longest.clone()), ..Cost::usd("0.001".parse().unwrap()) });
+    }
+    client.flush().await.unwrap();
+    assert_eq!((used(&weir, "budget").await, client.lost_events()), (json!("1.15"), 0));
+}
+
+#[tokio::test]
 async fn a_full_buffer_refuses_calls_or_counts_what_it_loses() {
     let weir = service().await;
     for (when_down, decided, lost) in [(WhenDown::Refuse, 3, 0), (WhenDown::Allow, 5, 2)] {

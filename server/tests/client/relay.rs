@@ -44,6 +44,10 @@ impl Relay {
             }
             let (parts, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            // As nginx does by default.
+            if body.len() > 1 << 20 {
+                return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+            }
             match weir.request(parts.method, &parts.uri.to_string()).headers(parts.headers).body(body).send().await {
                 Ok(answer) if fault == Fault::None => {
                     (answer.status(), answer.bytes().await.unwrap_or_default()).into_response()
