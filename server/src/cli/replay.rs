@@ -66,7 +66,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     Ok(out.flush()?)
 }
 
-fn begin(policy: PolicyFile, path: Option<&Path>, start: Time) -> anyhow::Result<Replay> {
+fn begin(mut policy: PolicyFile, path: Option<&Path>, start: Time) -> anyhow::Result<Replay> {
+    // An export may hold a block on a key. A replay has no keys, so that block could match no call.
+    policy.blocks.retain(|block| block.key_id.is_none());
     let refused = |invalid| input::refused(path.unwrap_or(Path::new("policy")), invalid);
     let mut replay = Replay::new(policy, start).map_err(refused)?;
     replay.policy.set_overrides(Override::parse(&replay.policy, &serve::overrides())?);
@@ -93,6 +95,9 @@ impl<R: Read> Lines<'_, R> {
                     return Err(self.fault(format_args!("is longer than {} MiB", MAX_LINE_BYTES >> 20)));
                 }
                 _ if self.text.trim_ascii().is_empty() => {}
+                _ if self.text.trim_ascii_start().starts_with(b"[") => {
+                    return Err(self.fault("begins a list; give one object a line, as jq -c '.[]' writes them"));
+                }
                 _ => {
                     // The parser sees one line at a time, so its own line number says nothing.
                     let fault = |invalid| self.fault(input::about_file(&invalid).replace("line 1 column", "column"));

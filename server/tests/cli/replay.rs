@@ -43,6 +43,28 @@ async fn a_replay_answers_as_the_server_does() {
 }
 
 #[tokio::test]
+async fn an_export_replays_though_it_blocks_a_key() {
+    let weir = Weir::start().await;
+    for block in [json!({"key_id": weir.issue_key("acme").await.0}), json!({"tool": "drop"})] {
+        weir.post("/v1/blocks", json!({"key_id": block["key_id"], "tool": block["tool"], "ends": "2027-03-10"}))
+            .await
+            .ok();
+    }
+    let calls = json!({"at": START, "check": [{"client": "acme"}, {"client": "acme", "tool": "drop"}]});
+    let decisions = replay(calls.to_string(), &weir.get("/v1/policy").await.ok(), &[]).await.json();
+    assert_eq!(json!([decisions[0]["allowed"], decisions[1]["reason"]]), json!([true, "blocked"]));
+}
+
+#[tokio::test]
+async fn a_day_ends_at_utc_midnight_whatever_the_hosts_zone() {
+    let calls = r#"{"at": "2027-03-09T00:00:00Z", "event": {"id": "1", "client": "acme", "usd": 5}}
+        {"at": "2027-03-09T23:59:59Z", "check": {"client": "acme"}}
+        {"at": "2027-03-10T00:00:00Z", "check": {"client": "acme"}}"#;
+    let answers = answers(&replay(calls, &json!({}), &[("TZ", "Pacific/Auckland")]).await.ok());
+    assert_eq!(json!([answers[1]["retry_after"], answers[2]["allowed"]]), json!([1, true]));
+}
+
+#[tokio::test]
 async fn the_environment_overrides_limits() {
     let calls = format!("{}\n", json!({"at": START, "check": {"client": "acme"}})).repeat(3);
     let json = r#"{"tiers":{"consumer":{"per_minute_calls":2}}}"#;
@@ -61,6 +83,7 @@ async fn a_bad_line_is_named_after_the_answers_before_it() {
         (json!({"at": "noon", "check": {"client": "acme"}}).to_string(), "line 3: at"),
         (json!({"at": START}).to_string(), "line 3: check"),
         ("{\"at\":".into(), "line 3: is not valid JSON"),
+        (format!("[{good}]"), "line 3: begins a list"),
         ("x".repeat(9 << 20), "line 3: is longer than 8 MiB"),
     ] {
         let ran = replay(format!("{good}\n\n{bad}\n{good}\n"), &json!({}), &[]).await.failed(3, words);

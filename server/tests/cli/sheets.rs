@@ -21,6 +21,7 @@ async fn every_way_of_saving_a_sheet_gives_the_same_client() {
         "sep=;\nClient;Name;Tier;Key;Expires;Month calls\n007;Müller, Ltd;Pro;K;30.06.2027;12.345".into(),
         ",month_calls,key,tier,name,client,expires,\n,12 345,K,pro,\"Müller, Ltd\",007,6/30/27,".into(),
         with_row("=\"007\",\"Müller, Ltd\", pro ,\u{a0}K ,30 Jun 2027,\"12,345\""),
+        format!("{plain}007,NULL,\\N,NULL,\\N,#N/A"),
         with_row("007,\"Müller, Ltd\",pro,K,2027-06-30 00:00:00,12345.0"),
         with_row("007,\"Müller, Ltd\",pro,K,6/30/2027 2:00 AM,12345").replace("2:00", "12:00"),
         format!(
@@ -74,6 +75,10 @@ async fn what_could_be_misread_is_refused_with_the_cause() {
         ("client,name\nacme,\"Two\nlines\"\n,Zeta", "line 4: client: is blank"),
         ("client,key,expires\nacme,K,03/04/2027", "--dates"),
         ("client,key,expires\nacme,K,46568", "line 2: expires: must be a date"),
+        ("client,key,expires\nacme,K,12/31/99", "line 2: expires: must be a date"),
+        ("client,key\nNULL,K", "line 2: client: is blank"),
+        ("client,key\n#N/A,K", "line 2: client: is a formula's error"),
+        ("client,tier\nacme,#N/A", "line 2: tier"),
         ("client,expires\nacme,2027-06-30", "applies to a key"),
         ("client,month_calls\nacme,1.000", "thousands or decimals"),
         ("client,month_calls\nacme,12.5", "whole number"),

@@ -22,17 +22,23 @@ pub fn text(cell: &str) -> &str {
     opened.and_then(|rest| rest.strip_suffix('"')).unwrap_or(text)
 }
 
-/// What databases and people write for an empty cell.
-pub fn means_nothing(text: &str) -> bool {
-    ["null", "\\n", "n/a", "#n/a", "na", "nan", "none", "never", "-", "–", "—"]
-        .iter()
-        .any(|it| it.eq_ignore_ascii_case(text))
+/// An empty cell, or what a database writes for one. No name is spelled like these.
+pub fn is_blank(text: &str) -> bool {
+    matches!(text, "" | "NULL" | "\\N")
 }
 
-/// Keeps a footer, or an id that a spreadsheet has rounded, from becoming a client.
+/// What people also write for an empty cell. A name could be spelled like these, but not a key, a date or a number.
+pub fn means_nothing(text: &str) -> bool {
+    ["null", "n/a", "#n/a", "na", "nan", "none", "never", "-", "–", "—"].iter().any(|it| it.eq_ignore_ascii_case(text))
+}
+
+/// Keeps a footer, or an id that a spreadsheet has spoiled, from becoming a client.
 pub fn check_client(id: &str, has_nothing_else: bool, has_only_figures: bool) -> Read<()> {
     if id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok() {
         return Err("was rounded by a spreadsheet; format the column as text, and fill it again");
+    }
+    if id == "#N/A" || (id.starts_with('#') && id.ends_with(['!', '?'])) {
+        return Err("is a formula's error; mend the formula, or remove the row");
     }
     let word = id.trim_end_matches(':').to_lowercase();
     let is_total = has_only_figures && ["total", "totals", "subtotal", "grand total", "sum"].contains(&word.as_str());
@@ -93,7 +99,8 @@ fn date_and_time(text: &str, format: &str) -> Option<Time> {
     let date = |format: &str| NaiveDate::parse_and_remainder(text, format).ok().filter(|(date, _)| date.year() >= 1970);
     // Two digits can be a year only at the end; at the start they are a day or a month.
     let short = || format.strip_suffix("%Y").and_then(|start| date(&format!("{start}%y")));
-    let (date, rest) = date(format).or_else(short)?;
+    // 12/31/99 is more often "never" than 1999, which would make the key a dead one.
+    let (date, rest) = date(format).or_else(|| short().filter(|(date, _)| date.year() >= 2000))?;
     let time = match rest.strip_prefix([' ', 'T', ',']).map(str::trim) {
         None => rest.is_empty().then_some(NaiveTime::MIN),
         Some(clock) => ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]

@@ -114,7 +114,10 @@ impl Header {
         }
 
         let [client, name, tier, key, key_sha256, expires, month_calls] = COLUMNS.map(|column| {
-            self.place(column).and_then(|place| record.get(place)).map(cells::text).filter(|text| !text.is_empty())
+            self.place(column)
+                .and_then(|place| record.get(place))
+                .map(cells::text)
+                .filter(|text| !cells::is_blank(text))
         });
         let [key, key_sha256, expires, month_calls] =
             [key, key_sha256, expires, month_calls].map(|cell| cell.filter(|text| !cells::means_nothing(text)));
