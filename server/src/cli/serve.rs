@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
-use std::net::SocketAddr;
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -63,7 +63,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     start_log(args.log_format);
     let listener = bind(&args.listen).await?;
-    let control = Control::open(args.into_config(listener.local_addr()?)?).await?;
+    let control = Control::open(args.into_config(own_url(&listener)?)?).await?;
     if let Some(link) = control.make_setup_link().await? {
         println!("Set up the first operator at {}", link.url.expose());
     }
@@ -72,6 +72,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 pub async fn bind(address: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Where this machine reaches the listener.
+pub fn own_url(listener: &TcpListener) -> anyhow::Result<Url> {
+    let mut address = listener.local_addr()?;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(Url::parse(&format!("http://{address}"))?)
 }
 
 pub async fn serve_until_signal(listener: TcpListener, control: Control) -> anyhow::Result<()> {
@@ -88,11 +97,8 @@ pub async fn serve_until_signal(listener: TcpListener, control: Control) -> anyh
 }
 
 impl Args {
-    fn into_config(self, mut bound: SocketAddr) -> anyhow::Result<Config> {
-        if bound.ip().is_unspecified() {
-            bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
-        }
-        let public_url = self.public_url.map_or_else(|| Url::parse(&format!("http://{bound}")), Ok)?;
+    fn into_config(self, own_url: Url) -> anyhow::Result<Config> {
+        let public_url = self.public_url.unwrap_or(own_url);
         ensure!(
             matches!(public_url.scheme(), "http" | "https")
                 && public_url.query().is_none()

@@ -4,8 +4,6 @@ mod cast;
 mod history;
 mod traffic;
 
-use std::net::Ipv4Addr;
-
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 use weir_control::secrets::new_secret;
@@ -33,11 +31,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = serve::stop_signal()?;
     let folder = tempfile::TempDir::with_prefix("weir-demo-")?;
     let listener = serve::bind(&args.listen).await?;
-    let mut address = listener.local_addr()?;
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    let url = Url::parse(&format!("http://{address}"))?;
+    let url = serve::own_url(&listener)?;
     let given_token = args.admin_token.filter(|token| !token.is_empty());
     let admin_token = given_token.clone().map_or_else(|| new_secret("wt_"), Into::into);
     let config = Config {
@@ -60,7 +54,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     println!("Everything in this demo is made up, and is removed when it stops.");
     println!("A crowd at {} is being throttled: grant it a lift.", cast::VENUE);
     if given_token.is_none() {
-        println!("For the command line: export WEIR_URL=http://{address} WEIR_TOKEN={}", admin_token.expose());
+        let address = url.origin().ascii_serialization();
+        println!("For the command line: export WEIR_URL={address} WEIR_TOKEN={}", admin_token.expose());
     }
     println!("Sign in at {}", control.make_sign_in_link("demo").await?.url.expose());
     serve::serve_until_signal(listener, control).await?;
