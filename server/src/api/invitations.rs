@@ -79,7 +79,7 @@ async fn decline_request(
 }
 
 /// As an organiser, read where one's request stands
-#[utoipa::path(get, path = "/v1/ask", tag = "requests", params(LinkQuery), responses((status = 200, body = OrganiserView)))]
+#[utoipa::path(get, path = "/v1/ask", tag = "requests", security(()), params(LinkQuery), responses((status = 200, body = OrganiserView)))]
 async fn organiser_view(
     State(control): Service,
     Peer(from): Peer,
@@ -89,7 +89,7 @@ async fn organiser_view(
 }
 
 /// As an organiser, ask for a lift
-#[utoipa::path(post, path = "/v1/ask", tag = "requests", request_body = Ask, responses((status = 200, body = OrganiserView)))]
+#[utoipa::path(post, path = "/v1/ask", tag = "requests", security(()), request_body = Ask, responses((status = 200, body = OrganiserView)))]
 async fn ask(
     State(control): Service,
     _: SameOrigin,

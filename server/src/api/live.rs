@@ -27,6 +27,8 @@ async fn live(State(control): Service, As(actor): As) -> Answer<Frame> {
 struct RefusalQuery {
     client: Option<String>,
     reason: Option<weir_engine::Reason>,
+    /// Only entries with a lower `id`, for the next page.
+    before: Option<u64>,
     limit: Option<usize>,
 }
 
@@ -36,6 +38,7 @@ async fn refusals(State(control): Service, As(actor): As, Query(query): Query<Re
     let keep = |incident: &Incident| {
         query.client.as_ref().is_none_or(|client| incident.client == client)
             && query.reason.is_none_or(|reason| incident.reason == Some(reason))
+            && query.before.is_none_or(|before| incident.id < before)
     };
     Ok(Json(control.incidents(&actor, page_size(query.limit)?, keep)?))
 }

@@ -27,6 +27,10 @@ async fn the_description_is_whole() {
             assert!(ids.insert(operation["operationId"].as_str().unwrap()), "{path} has another operation's id");
             assert!(operation["summary"].is_string() && operation["responses"]["4XX"].is_object(), "{path}");
         }
+        if methods["get"].is_object() && methods["get"]["security"].is_null() {
+            let status = weir.with_token("").get(&format!("{path}?token=guess")).await.status;
+            assert_eq!(status, 401, "{path} is said to need a credential");
+        }
     }
 }
 

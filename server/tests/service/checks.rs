@@ -82,6 +82,12 @@ async fn an_observe_token_allows_and_records(weir: Weir) {
         (&log[0]["kind"], &log[0]["reason"], &log[0]["count"]),
         (&json!("observed"), &json!("rate_limited"), &json!(2))
     );
+
+    trial.allowed(11, json!({"ip": "203.0.113.8"})).await;
+    weir.control.fold().await.unwrap();
+    let newest = weir.get("/v1/refusals?limit=1").await.ok();
+    assert_eq!(newest[0]["client"], "ip:203.0.113.8");
+    assert_eq!(weir.get(&format!("/v1/refusals?before={}", newest[0]["id"])).await.ok(), log);
 }
 
 async fn me_shows_the_address_that_weir_saw(weir: Weir) {
