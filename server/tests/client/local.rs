@@ -54,6 +54,21 @@ async fn it_answers_as_weir_does() {
 }
 
 #[tokio::test]
+async fn a_lift_is_on_from_its_start_to_its_end_with_a_restart_inside() {
+    let weir = service().await;
+    let (starts, ends) = ("2027-03-10T09:00:00Z", "2027-03-10T17:00:00Z");
+    let lift = json!({"networks": "203.0.113.7", "limits": {"second": 15}, "starts": starts, "ends": ends});
+    weir.post("/v1/lifts", lift).await.ok();
+    for moments in [[("2027-03-10T08:59:59Z", 10), (starts, 15)], [("2027-03-10T16:59:59Z", 15), (ends, 10)]] {
+        let local = ready(builder(&weir).await).await;
+        for (time, wanted) in moments {
+            weir.at(time);
+            assert_eq!(allowed(&local, 30, &check(json!({"ip": "203.0.113.7"}))), wanted, "at {time}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn many_calls_become_few_events_each_in_its_own_period() {
     let weir = service().await;
     weir.limit_client("acme", daily(600)).await;

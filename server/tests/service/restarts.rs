@@ -76,6 +76,19 @@ async fn kill_9_loses_no_allowed_call_and_no_accepted_event() {
 }
 
 #[tokio::test]
+async fn kill_9_grants_no_new_budget() {
+    let stores = Stores::new(Backend::Sqlite).await;
+    let mut weir = Process::serve(&stores);
+    let budget = json!({"name": "budget", "meter": "usd", "window": "rolling", "seconds": 3600, "max": 10});
+    weir.limit_client("acme", json!([budget])).await;
+    weir.report(json!({"id": "1", "client": "acme", "usd": "9.50"})).await;
+    weir.check(json!({"client": "acme", "hold": {"usd": "0.30"}})).await;
+    weir.end("KILL").await;
+    let decision = Process::serve(&stores).check(json!({"client": "acme", "hold": {"usd": "0.40"}})).await;
+    assert_eq!(decision["reason"], "held");
+}
+
+#[tokio::test]
 async fn a_second_server_is_turned_away_with_the_reason() {
     for backend in [Backend::Sqlite, Backend::Postgres] {
         let stores = Stores::new(backend).await;
