@@ -31,7 +31,7 @@ pub mod reports;
 pub mod search;
 pub mod secrets;
 mod service;
-pub mod settings;
+mod settings;
 pub mod sources;
 pub mod store;
 pub mod tiers;

@@ -7,13 +7,15 @@ use crate::check::Check;
 use crate::contract;
 use crate::counters::{Charge, Counters, MAX_OPEN_HOLDS, Now, Step};
 use crate::decision::{Decision, Reason};
-use crate::policy::{InForce, OnLimit, Policy, Resolved, Window};
+use crate::policy::{InForce, OnLimit, Policy, Window};
 use crate::record::{Kind, Record, Refusal};
 use crate::status::warning_mark;
 use crate::values::{Amounts, Meter, Period, Text, Time};
 
 /// The name under which the service-wide daily budget refuses.
 const SERVICE_BUDGET: &str = "service-budget";
+/// How many later moments a wait is tried at.
+const LOOKS_AHEAD: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -64,7 +66,7 @@ pub fn decide(
         stop = call.first_stop(policy, check, covering());
         if let Some((refusal, _)) = &mut stop {
             if let Some(wait) = refusal.retry_after.filter(|_| refusal.reason != Reason::Held) {
-                refusal.retry_after = Some(call.outlast_lifts(policy, check, &resolved, wait));
+                refusal.retry_after = Some(call.true_wait(policy, check, wait));
             }
         } else {
             call.note_exceptions(covering(), &mut decision, &mut record);
@@ -172,17 +174,24 @@ impl Call<'_> {
         worst
     }
 
-    /// Lengthens a wait that runs past the end of a lift, where the call will meet lower limits.
-    fn outlast_lifts(&self, policy: &Policy, check: &Check, resolved: &Resolved, wait: u64) -> u64 {
-        let then = self.now.wall + (wait as i64).saturating_mul(1000);
-        if !resolved.lifts.iter().filter_map(|id| policy.lift(*id)).any(|lift| lift.ends <= then) {
-            return wait;
+    /// Tries the call again when its wait is up, and wherever a lift starts or ends before that: it may
+    /// then meet other limits, or a period that an early event has filled.
+    fn true_wait(&self, policy: &Policy, check: &Check, mut wait: u64) -> u64 {
+        let mut now = *self.now;
+        let mut looked = 0;
+        for _ in 0..LOOKS_AHEAD {
+            let edge = policy.next_lift_edge(self.caller, now.calendar);
+            looked = edge.map_or(wait, |edge| whole_seconds(edge - self.now.wall).max(looked + 1).min(wait));
+            now = self.counters.now(self.now.wall + (looked as i64).saturating_mul(1000));
+            let limits = policy.resolve(self.caller, now.calendar).limits;
+            let limits = limits.iter().filter(|it| it.limit.covers(check.tool()));
+            match (Call { now: &now, ..*self }).first_stop(policy, check, limits) {
+                None | Some((Refusal { reason: Reason::Held, .. }, _)) => return looked,
+                Some((Refusal { retry_after: Some(more), .. }, _)) => wait = looked.saturating_add(more),
+                Some(_) => break,
+            }
         }
-        let now = self.counters.now(then);
-        let (later, resolved) = (Call { now: &now, ..*self }, policy.resolve(self.caller, now.calendar));
-        let stop = later.first_stop(policy, check, resolved.limits.iter().filter(|it| it.limit.covers(check.tool())));
-        let more = stop.and_then(|(refusal, _)| refusal.retry_after.filter(|_| refusal.reason != Reason::Held));
-        more.map_or(wait, |more| wait.saturating_add(later.outlast_lifts(policy, check, &resolved, more)))
+        wait
     }
 
     /// Notes what an allowed call went past: overage, shadow limits, and limits that only a lift made room in.

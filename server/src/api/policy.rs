@@ -4,8 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use utoipa_axum::routes;
 use weir_control::policy::Done;
-use weir_control::settings::SettingsEdit;
 use weir_control::{Intent, Written};
+use weir_engine::policy::SettingsEdit;
 use weir_engine::policy::{PolicyFile, Settings};
 
 use super::{Routes, Service};

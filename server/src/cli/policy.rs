@@ -23,7 +23,7 @@ pub struct Export {
 #[derive(clap::Args)]
 #[command(after_help = "Nothing is removed.\n\nExample:\n  weir apply policy.json --dry-run")]
 pub struct Apply {
-    /// A JSON file of tiers, clients, lifts, blocks and prices; - for standard input
+    /// A JSON file of tiers, settings, clients, lifts, blocks and prices; - for standard input
     policy: PathBuf,
     #[command(flatten)]
     change: Change,

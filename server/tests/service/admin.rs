@@ -151,3 +151,21 @@ async fn an_exported_policy_applies_as_no_change(weir: Weir) {
     assert_eq!(weir.patch("/v1/policy", policy).await.ok()["changed"], 0);
     assert_eq!(weir.patch("/v1/policy", weir.get("/v1/policy").await.ok()).await.ok()["changed"], 0);
 }
+
+#[tokio::test]
+async fn an_export_carries_the_settings_and_applies_though_a_lifted_limit_has_gone() {
+    let (old, new) = (Weir::start().await, Weir::start().await);
+    let limit = |name: &str| json!({"name": name, "meter": "calls", "window": "day", "max": 5});
+    old.put("/v1/tiers/trial", json!({"limits": [limit("kept"), limit("gone")]})).await.ok();
+    old.patch("/v1/settings", json!({"default_tier": "trial", "daily_budget_usd": 50, "reason": "a test"})).await.ok();
+    for limits in [json!({"kept": 9, "gone": 9}), json!({"gone": 8})] {
+        old.post("/v1/lifts", json!({"client": "acme", "limits": limits, "ends": "2027-03-11"})).await.ok();
+    }
+    old.put("/v1/tiers/trial", json!({"limits": [limit("kept")]})).await.ok();
+
+    let export = old.get("/v1/policy").await.ok();
+    assert_eq!(old.patch("/v1/policy", export.clone()).await.ok()["changed"], 0);
+    new.patch("/v1/policy?reason=a+test", export).await.ok();
+    assert_eq!(new.get("/v1/settings").await.ok()["daily_budget_usd"], "50");
+    assert_eq!(new.limit(json!({"client": "acme"}), "kept").await["max"], 9);
+}

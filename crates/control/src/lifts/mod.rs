@@ -59,7 +59,7 @@ pub struct LiftEdit {
     pub starts: Option<Time>,
     pub ends: Option<Time>,
     /// `null` removes the budget, which needs a `reason`.
-    #[serde(deserialize_with = "crate::settings::given")]
+    #[serde(deserialize_with = "weir_engine::policy::null_or_amount")]
     #[schema(value_type = Option<Usd>)]
     pub budget_usd: Option<Option<Usd>>,
     pub note: Option<String>,

@@ -1,6 +1,6 @@
 //! The policy as a file: export and apply.
 
-use weir_engine::policy::{Block, ClientEdit, PolicyFile};
+use weir_engine::policy::{Block, ClientEdit, PolicyFile, SettingsEdit};
 
 use super::{Done, Intent, Written};
 use crate::{Actor, Control, Need, Result};
@@ -16,11 +16,15 @@ impl Control {
         });
         Ok(PolicyFile {
             tiers: policy.tiers().map(|tier| (tier.name.to_string(), tier.stored.clone())).collect(),
+            settings: SettingsEdit {
+                default_tier: Some(policy.settings().default_tier.clone()),
+                daily_budget_usd: policy.settings().daily_budget_usd.map(Some),
+            },
             clients: clients.collect(),
             lifts: policy
                 .lifts()
                 .filter(|lift| now.max(lift.starts) < lift.ends)
-                .map(|lift| lift.to_request())
+                .filter_map(|lift| Some(lift.in_effect(&policy)?.to_request()))
                 .collect(),
             blocks: policy
                 .blocks()

@@ -1,10 +1,10 @@
-//! A policy file: tiers, clients, lifts and prices to lay over what is there.
+//! A policy file: tiers, settings, clients, lifts, blocks and prices to lay over what is there.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, ClientEdit, Entry, Lift, LiftRequest, Policy, Price, Tier};
+use super::{Block, ClientEdit, Entry, Lift, LiftRequest, Policy, Price, SettingsEdit, Tier};
 use crate::values::{BlockId, Invalid, LiftId, Time, check_id, check_name, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,8 @@ use crate::values::{BlockId, Invalid, LiftId, Time, check_id, check_name, is_def
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyFile {
     pub tiers: BTreeMap<String, Tier>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub settings: SettingsEdit,
     pub clients: BTreeMap<String, ClientEdit>,
     pub lifts: Vec<LiftRequest>,
     #[serde(skip_serializing_if = "is_default")]
@@ -36,6 +38,10 @@ impl PolicyFile {
             let tier = tier.checked().map_err(|invalid| invalid.within(format_args!("tiers.{name}")))?;
             add(&mut draft, Entry::Tier(name.into(), Some(tier)));
         }
+        if !is_default(&self.settings) {
+            let settings = self.settings.apply(&draft).map_err(|invalid| invalid.within("settings"))?;
+            add(&mut draft, Entry::settings(settings));
+        }
         for (id, edit) in self.clients {
             let client = edit.apply(&draft, &id).map_err(|invalid| invalid.within(format_args!("clients.{id}")))?;
             add(&mut draft, Entry::Client(id.into(), Some(client)));
@@ -46,7 +52,12 @@ impl PolicyFile {
             let (id, starts) = (LiftId(draft.next_id(now)), request.starts);
             let lift =
                 request.build(&draft, id, now).map_err(|invalid| invalid.within(format_args!("lifts[{index}]")))?;
-            let same = |old: &&Lift| **old == Lift { id: old.id, starts: starts.unwrap_or(old.starts), ..lift.clone() };
+            let same = |old: &&Lift| {
+                let new = Lift { id: old.id, starts: starts.unwrap_or(old.starts), ..lift.clone() };
+                // The first test is quick, and almost no lift passes it.
+                (&old.networks, &old.client) == (&new.networks, &new.client)
+                    && (**old == new || old.in_effect(policy) == Some(new))
+            };
             if !by_end.get(&lift.ends).is_some_and(|lifts| lifts.iter().any(same)) {
                 add(&mut draft, Entry::Lift(id, Some(lift)));
             }

@@ -42,6 +42,15 @@ impl Lift {
         }
     }
 
+    /// Without the tiers and limits that have gone since it was granted; `None` if it has nothing left to raise.
+    pub fn in_effect(&self, policy: &Policy) -> Option<Self> {
+        let mut lift = self.clone();
+        lift.tiers.retain(|name| policy.tier(name).is_some());
+        let tiers: Vec<_> = self.tier_names(policy).into_iter().filter_map(|name| policy.tier(name)).collect();
+        lift.limits.retain(|name, _| tiers.iter().any(|tier| tier.tier.limit(name).is_some()));
+        (!lift.limits.is_empty()).then_some(lift)
+    }
+
     /// The request that would make this lift again.
     pub fn to_request(&self) -> LiftRequest {
         LiftRequest {

@@ -30,7 +30,7 @@ pub use overrides::Override;
 pub use price::{Band, Cost, Price};
 pub use resolve::{InForce, Resolved};
 pub use review::{CostReview, WorstCase, counters_started_afresh};
-pub use settings::{Revocation, Settings};
+pub use settings::{Revocation, Settings, SettingsEdit, null_or_amount};
 pub use spend::Spend;
 pub use tier::{ANONYMOUS, Contract, Limit, OnLimit, Per, READ_UPLIFT, Tier, Window};
 pub use token::{Token, TokenRole};

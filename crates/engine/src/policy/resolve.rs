@@ -33,13 +33,9 @@ impl Policy {
             return Resolved { limits, lifts };
         }
 
-        let own = self.lifts_by_client.get(caller.client.as_str()).into_iter().flatten();
-        let around = (caller.ip.into_iter())
-            .flat_map(|ip| self.lifts_by_network.covering(ip))
-            .filter(|lift| lift.tiers.iter().any(|name| *name == tier.name));
         // One bit for each limit that a lift of higher precedence has already named.
         let mut settled = 0u64;
-        for lift in own.chain(around).filter(|lift| self.is_in_force(lift, at)) {
+        for lift in self.lifts_around(caller).filter(|lift| self.is_in_force(lift, at)) {
             for (index, in_force) in limits.iter_mut().enumerate() {
                 let Some(max) = lift.limits.get(in_force.limit.name.as_str()) else { continue };
                 let max = max.of(in_force.limit.meter).unwrap_or(0);
@@ -53,6 +49,20 @@ impl Policy {
             }
         }
         Resolved { limits, lifts }
+    }
+
+    /// When a lift that covers the caller next starts or ends.
+    pub(crate) fn next_lift_edge(&self, caller: &Caller, after: Time) -> Option<Time> {
+        self.lifts_around(caller).flat_map(|lift| [lift.starts, lift.ends]).filter(|edge| *edge > after).min()
+    }
+
+    /// In order of precedence, in force or not.
+    fn lifts_around(&self, caller: &Caller) -> impl Iterator<Item = &Lift> {
+        let own = self.lifts_by_client.get(caller.client.as_str()).into_iter().flatten();
+        let around = (caller.ip.into_iter())
+            .flat_map(|ip| self.lifts_by_network.covering(ip))
+            .filter(|lift| lift.tiers.iter().any(|name| *name == caller.tier.name));
+        own.chain(around).map(AsRef::as_ref)
     }
 
     pub fn is_in_force(&self, lift: &Lift, at: Time) -> bool {

@@ -1,8 +1,9 @@
 //! What holds for the whole service.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::values::{Time, Usd, is_default};
+use super::Policy;
+use crate::values::{Invalid, Time, Usd, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -21,6 +22,37 @@ impl Default for Settings {
     fn default() -> Self {
         Self { default_tier: "consumer".into(), daily_budget_usd: None, uplift_public_key: None }
     }
+}
+
+/// The settings to change; the others keep their values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct SettingsEdit {
+    #[serde(skip_serializing_if = "is_default")]
+    pub default_tier: Option<String>,
+    /// `null` removes the budget.
+    #[serde(deserialize_with = "null_or_amount", skip_serializing_if = "is_default")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Usd>))]
+    pub daily_budget_usd: Option<Option<Usd>>,
+}
+
+impl SettingsEdit {
+    /// The settings as they would be after this edit.
+    pub fn apply(self, policy: &Policy) -> Result<Settings, Invalid> {
+        let mut settings = policy.settings().clone();
+        if let Some(tier) = self.default_tier {
+            policy.require_tier("default_tier", &tier)?;
+            settings.default_tier = tier;
+        }
+        settings.daily_budget_usd = self.daily_budget_usd.unwrap_or(settings.daily_budget_usd);
+        Ok(settings)
+    }
+}
+
+/// Tells a `null` from a field that was left out.
+pub fn null_or_amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Option<Usd>>, D::Error> {
+    Option::deserialize(from).map(Some)
 }
 
 /// Filed under an uplift token's id, or under `github:<user id>` for all of a user's tokens.

@@ -55,6 +55,25 @@ fn a_wait_that_runs_past_the_end_of_a_lift_is_true() {
 }
 
 #[test]
+fn a_wait_ends_when_a_lift_that_makes_room_starts() {
+    for (window, reason) in [("rolling/3600", "rate_limited"), ("day", "quota_exceeded")] {
+        let mut world = World::limited(&[format!("it 2 calls {window}")]);
+        world.at("08:50:00").lift(json!({"client": "acme", "limits": {"it": 4}, "starts": time("09:00:00.200")}));
+        world.passes(2, acme());
+        world.expect(acme(), &format!("{reason} it 601"));
+        world.at("09:00:00").expect(acme(), &format!("{reason} it 1")).at("09:00:01").expect(acme(), "ok");
+    }
+}
+
+#[test]
+fn a_wait_runs_on_through_a_period_that_an_early_event_has_filled() {
+    let mut world = World::limited(&["minute 1 calls rolling/60", "hour 1 usd hour"]);
+    world.at("08:59:30").report(json!({"client": "acme", "usd": 1, "time": time("09:00:10")}));
+    world.expect(acme(), "ok").expect(acme(), "rate_limited minute 3630");
+    world.at("10:00:00").expect(acme(), "ok");
+}
+
+#[test]
 fn a_network_lift_covers_its_addresses_in_its_tiers() {
     let mut world = World::shipped();
     world.lift(json!({"networks": [VENUE, "2001:db8:7::/48", "198.51.100.9"], "limits": {"second": 200}}));

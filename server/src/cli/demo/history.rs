@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use serde_json::json;
 use weir_control::keys::KeyRequest;
-use weir_control::settings::SettingsEdit;
 use weir_control::tokens::TokenRequest;
 use weir_control::{Actor, Clock, Config, Control, Intent, Role};
+use weir_engine::policy::SettingsEdit;
 use weir_engine::policy::{ClientEdit, PolicyFile, TokenRole};
 use weir_engine::values::{DAY_MS, HOUR_MS, MINUTE_MS, Meter, Period, Secret, from_json, from_value};
 use weir_engine::{Check, Event, Time, Usd};
