@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Scalar;
 
 const NANOS_PER_USD: u64 = 1_000_000_000;
+/// More than any float takes to print. `Decimal` recurses for each character, so a longer text could end the stack.
+const MAX_NUMBER_BYTES: usize = 400;
 
 /// The most calls or tokens in one limit, check, hold or event.
 pub const MAX_COUNT: u64 = 1_000_000_000_000;
@@ -80,6 +82,9 @@ fn parse_decimal(text: &str) -> Result<Decimal, &'static str> {
     let text = text.trim();
     if text.is_empty() {
         return Err("is blank; give a number");
+    }
+    if text.len() > MAX_NUMBER_BYTES {
+        return Err("is longer than 400 bytes");
     }
     let value: Decimal = text.parse().map_err(|_| "must be a plain number, such as 1000 or 0.25")?;
     if value < Decimal::ZERO {

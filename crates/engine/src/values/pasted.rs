@@ -129,6 +129,8 @@ fn range(first: &str, last: &str) -> Option<Result<Vec<Network>, String>> {
         (IpAddr::V6(first), Ok(IpAddr::V6(last))) if first <= last => Ipv6Subnets::new(first, last, 0).into(),
         _ => return Some(Err("must run from a lower address to a higher one; put a comment after #".into())),
     };
+    // A range of IPv6 may run across the IPv4-mapped block. Those addresses are IPv4, so it leaves them out.
+    let cover = cover.filter(|part| part.addr() == part.addr().to_canonical());
     Some(Ok(cover.map(|part| Ip::from(part.addr()).widen(part.prefix_len(), part.prefix_len())).collect()))
 }
 

@@ -27,6 +27,13 @@ fn every_way_of_typing_a_list_reads_the_same() {
 }
 
 #[test]
+fn a_range_of_ipv6_never_covers_ipv4() {
+    assert_eq!(read("::fffe:ffff:ffff-::1:0:0:0").as_deref(), Ok("::fffe:ffff:ffff/128 ::1:0:0:0/128"));
+    assert_eq!(read("::ffff:192.0.2.0-::ffff:192.0.2.255").as_deref(), Ok("192.0.2.0/24"));
+    assert!(read("::1-::ffff:192.0.2.1").is_err());
+}
+
+#[test]
 fn an_error_names_the_entry_but_not_a_key() {
     for (text, error) in [
         ("192.0.2.1, 203.0.113.300", "“203.0.113.300” must be an address"),

@@ -51,6 +51,17 @@ fn dollars_as_people_type_them() {
 }
 
 #[test]
+fn a_very_long_number_is_refused_within_the_stack() {
+    for filler in ["0", "_"] {
+        let long = [("0".to_owned() + &filler.repeat(1 << 20), "!400 bytes"), ("0".repeat(399) + "7", "7")];
+        let cases = long.each_ref().map(|(text, wanted)| (text.as_str(), *wanted));
+        assert_reads::<Usd>(&cases);
+        assert!(cases[0].0.parse::<Rate>().is_err());
+        assert_reads::<Quantity>(&cases);
+    }
+}
+
+#[test]
 fn a_max_is_a_count_or_dollars_whether_or_not_it_is_quoted() {
     for max in [json!(20), json!("20"), json!(20.0), json!("2e1")] {
         let max: Quantity = parse(max);
