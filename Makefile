@@ -1,4 +1,4 @@
-.PHONY: run test test-long lint bench dist
+.PHONY: run test test-long lint fuzz bench dist
 
 # Serves on 127.0.0.1:3000 from ./weir.db, and prints the set-up link.
 run:
@@ -21,12 +21,20 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked -p weir-app --features hydrate --target wasm32-unknown-unknown -- -D warnings
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings
 	cd end2end && npm run lint
 	cd examples/mcp && npm run lint
 	.tools/venv/bin/ruff check .
 	.tools/venv/bin/ruff format --check .
 	.tools/venv/bin/mypy --strict examples/fastapi
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run fuzz/run scripts/*
+
+# Fuzzes each of Weir's own parsers for FUZZ_SECONDS.
+FUZZ_SECONDS ?= 7
+fuzz:
+	scripts/install fuzz
+	fuzz/run $(FUZZ_SECONDS)
 
 # LIMITADOR=/path/to/limitador-server adds the comparison; PARTS="check grpc" picks what to measure.
 bench:
