@@ -198,6 +198,8 @@ impl TopUp {
 /// The import so far.
 struct Plan<'a> {
     policy: &'a Policy,
+    /// The policy without its clients.
+    bare: Policy,
     openings: &'a Openings,
     now: Time,
     clients: BTreeMap<&'a str, Draft>,
@@ -217,12 +219,24 @@ struct Draft {
 
 impl<'a> Plan<'a> {
     fn new(policy: &'a Policy, openings: &'a Openings, now: Time) -> Self {
-        Self { policy, openings, now, clients: BTreeMap::new(), keys: HashMap::new(), new_keys: 0, top_ups: Vec::new() }
+        let bare = policy.draft([]);
+        Self {
+            policy,
+            bare,
+            openings,
+            now,
+            clients: BTreeMap::new(),
+            keys: HashMap::new(),
+            new_keys: 0,
+            top_ups: Vec::new(),
+        }
     }
 
     fn add(&mut self, row: &'a ImportRow, line: u64) -> Result<(), Invalid> {
         let tier = row.tier.as_deref().map(|tier| spelled(self.policy, tier).to_owned());
-        let edited = ClientEdit { name: row.name.clone(), tier, suspended: None }.apply(self.policy, &row.client)?;
+        // Only a client's first row copies its keys, of which there may be as many as it has rows.
+        let known = if self.clients.contains_key(row.client.as_str()) { &self.bare } else { self.policy };
+        let edited = ClientEdit { name: row.name.clone(), tier, suspended: None }.apply(known, &row.client)?;
         let (name, tier) = (edited.name.clone(), edited.tier.clone());
         let new = Draft { client: edited, name: None, tier: None, month_calls: None };
         let draft = self.clients.entry(&row.client).or_insert(new);

@@ -47,7 +47,10 @@ impl Client {
     }
 
     pub fn add_key(&mut self, key: Key) {
-        self.keys = std::mem::take(&mut self.keys).into_iter().chain([key]).collect();
+        let mut keys = std::mem::take(&mut self.keys).into_vec();
+        keys.reserve_exact(1);
+        keys.push(key);
+        self.keys = keys.into();
     }
 }
 
