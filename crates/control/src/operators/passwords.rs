@@ -8,7 +8,7 @@ use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use serde::Deserialize;
 use serde_json::json;
 use sqlx::AnyConnection;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use weir_engine::values::{Ip, Secret, check_id};
 
 use super::throttle::Attempt;
@@ -49,6 +49,11 @@ impl Default for Hasher {
 }
 
 impl Hasher {
+    /// Whoever may wait for a turn at hashing holds one, which bounds that queue.
+    fn place(&self) -> Result<SemaphorePermit<'_>> {
+        self.signing_in.try_acquire().map_err(|_| Error::OVERLOADED)
+    }
+
     async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let turn = self.hashing.clone().acquire_owned().await;
         // The thread holds the turn, since it runs on when the caller hangs up.
@@ -61,9 +66,8 @@ impl Hasher {
         if password.expose().chars().count() < MIN_PASSWORD_CHARS {
             return Err(Error::invalid("password", format!("must be {MIN_PASSWORD_CHARS} characters or more")));
         }
-        if password.expose().len() > MAX_PASSWORD_BYTES {
-            return Err(Error::invalid("password", format!("is longer than {MAX_PASSWORD_BYTES} bytes")));
-        }
+        check_length("password", &password)?;
+        let _place = self.place()?;
         self.run(move || hash(&password)).await?
     }
 
@@ -75,6 +79,13 @@ impl Hasher {
         })
         .await
     }
+}
+
+fn check_length(field: &str, password: &Secret) -> Result<()> {
+    if password.expose().len() > MAX_PASSWORD_BYTES {
+        return Err(Error::invalid(field, format!("is longer than {MAX_PASSWORD_BYTES} bytes")));
+    }
+    Ok(())
 }
 
 fn hash(password: &Secret) -> Result<String> {
@@ -95,6 +106,7 @@ pub(super) async fn set(connection: &mut AnyConnection, operator: i64, hash: &st
 
 impl Control {
     pub async fn sign_in(&self, given: SignIn, from: Ip) -> Result<NewSession> {
+        check_length("password", &given.password)?;
         let proven = self.prove(&given.name, given.password, from).await?;
         let (writer, operator) = proven.ok_or_else(|| Error::invalid("password", "the name or password is wrong"))?;
         self.admit(writer, operator, from, "operator.signed_in").await
@@ -102,6 +114,7 @@ impl Control {
 
     /// Ends all of the operator's sessions, and begins a new one.
     pub async fn change_password(&self, session: &Session, change: PasswordChange, from: Ip) -> Result<NewSession> {
+        check_length("current_password", &change.current_password)?;
         let hash = self.hasher.hash(change.password).await?;
         let proven = self.prove(&session.operator.name, change.current_password, from).await?;
         let (mut writer, operator) = proven.ok_or_else(|| Error::invalid("current_password", "is wrong"))?;
@@ -112,7 +125,7 @@ impl Control {
     /// If the password is right: its operator, and a transaction in which it still is.
     async fn prove(&self, name: &str, password: Secret, from: Ip) -> Result<Option<(Writer, Operator)>> {
         check_id("name", name)?;
-        let _place = self.hasher.signing_in.try_acquire().map_err(|_| Error::OVERLOADED)?;
+        let _place = self.hasher.place()?;
         let mut reader = self.store.read().acquire().await?;
         let account = accounts(&mut reader, By::Name(name)).await?.pop();
         let is_familiar = account.as_ref().is_some_and(|known| known.signed_in_from == from.caller().to_string());
