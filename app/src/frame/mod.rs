@@ -26,6 +26,13 @@ pub struct Site {
     pub started: weir_engine::Time,
 }
 
+impl Site {
+    /// The document for a request that reached no page. It has no navigation, which would need the store.
+    pub async fn failure(self, status: StatusCode, cause: String) -> Response {
+        document::Parts::of(Page::failure(status, cause).pace(Pace::Still), None).await.document(self, None).await
+    }
+}
+
 /// Every page. The caller puts the signed-in [`Actor`], if there is one, in each request's extensions.
 pub fn routes(site: Site) -> Router {
     // Fails only if it has been done already.

@@ -50,6 +50,20 @@ impl Page {
         Self { is_public: true, pace: Pace::Still, ..Self::new(title, body) }
     }
 
+    /// Says why what was asked for cannot be shown.
+    pub(super) fn failure(status: StatusCode, mut cause: String) -> Self {
+        let title = match status {
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::GONE => "No longer here",
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "Not allowed",
+            _ if status.is_server_error() => "Unavailable",
+            _ => "This page cannot be shown",
+        };
+        cause.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        let body = view! { <div class="card"><Empty title=cause + ".">{button_link(Href::default(), "", "Go to Live")}</Empty></div> };
+        Self::new(title, body)
+    }
+
     /// The list that it belongs to.
     pub fn under(self, name: &'static str, path: &str) -> Self {
         Self { parent: Some((name, Href::new(path))), ..self }
@@ -103,23 +117,19 @@ impl IntoResponse for Failure {
             Self::Elsewhere(href) => return (StatusCode::SEE_OTHER, Extension(href)).into_response(),
             Self::Error(error) => error,
         };
-        let (status, title) = match error {
+        let status = match error {
             Error::Unauthenticated => return StatusCode::UNAUTHORIZED.into_response(),
-            Error::NotFound(_) => (StatusCode::NOT_FOUND, "Not found"),
-            Error::Gone(_) => (StatusCode::GONE, "No longer here"),
-            Error::Forbidden(_) => (StatusCode::FORBIDDEN, "Not allowed"),
-            Error::Unavailable(_) | Error::Store(_) | Error::Internal(_) => {
-                (StatusCode::SERVICE_UNAVAILABLE, "Unavailable")
-            }
-            _ => (StatusCode::BAD_REQUEST, "This page cannot be shown"),
+            Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::Gone(_) => StatusCode::GONE,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::Unavailable(_) | Error::Store(_) | Error::Internal(_) => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
         };
         let mut cause = error.to_string();
         if status.is_server_error() {
             tracing::warn!(cause, "cannot show a page");
             cause = "Weir cannot read its store just now; its log says why".into();
         }
-        cause.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-        let body = view! { <div class="card"><Empty title=cause + ".">{button_link(Href::default(), "", "Go to Live")}</Empty></div> };
-        (status, Page::new(title, body)).into_response()
+        (status, Page::failure(status, cause)).into_response()
     }
 }

@@ -5,7 +5,6 @@ use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
-use bytes::Bytes;
 use utoipa_axum::routes;
 use weir_control::{Control, MAX_CHECKS, Need};
 use weir_engine::values::from_json;
@@ -13,11 +12,11 @@ use weir_engine::{Check, Decision, Status, Who};
 
 use super::{Routes, Service};
 use crate::http::auth::{As, by_token, caller_key};
-use crate::http::body;
 use crate::http::extract::Body;
 use crate::http::json::list;
 use crate::http::peer::Peer;
 use crate::http::problem::{Answer, Problem};
+use crate::http::{body, budget};
 
 /// Room for a usual decision, so that writing one grows no buffer.
 const DECISION_BYTES: usize = 400;
@@ -43,14 +42,11 @@ async fn check(State(control): Service, request: Request) -> Result<Response, Pr
 }
 
 /// The front calls this directly, with no router or middleware in between.
-pub async fn answer(
-    control: &Control,
-    request: Request<impl hyper::body::Body<Data = Bytes> + Unpin>,
-) -> Result<Response, Problem> {
+pub async fn answer(control: &Control, request: Request<impl body::Source>) -> Result<Response, Problem> {
     let (parts, body) = request.into_parts();
     let actor = by_token(control, &parts.headers).await?;
     actor.require(Need::Backend)?;
-    let bytes = body::read(&parts.headers, body, body::SMALL).await?;
+    let (bytes, _held) = body::read(&parts.headers, body, body::SMALL, &budget::BACKENDS).await?;
     // The request's header map is reused for the answer. Emptying it now also frees hyper's read buffer.
     let mut headers = parts.headers;
     headers.clear();

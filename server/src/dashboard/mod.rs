@@ -1,31 +1,53 @@
 //! Mounts the dashboard: its pages behind the sign-in, its assets, and the stream that keeps a page live.
 
 mod assets;
+mod failure;
 mod stream;
 
 use axum::Router;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::HeaderValue;
 use axum::http::header::REFERRER_POLICY;
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use tower_http::compression::CompressionLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 use weir_app::Site;
-use weir_control::Control;
+use weir_control::{Actor, Control};
 
 use crate::http::auth::{SignedIn, by_session};
 use crate::http::peer::Peer;
 use crate::http::problem::Problem;
+use crate::http::{body, budget, json};
 
 pub fn routes(control: Control) -> Router {
-    let site = Site { control: control.clone(), assets: assets::FOLDER, started: control.now() };
-    let pages = weir_app::routes(site).layer(from_fn_with_state(control.clone(), identify));
+    let pages = weir_app::routes(site(control.clone())).layer(from_fn(bound_body));
+    let pages = pages.layer(from_fn_with_state(control.clone(), identify));
     stream::routes(control, pages.clone())
         .merge(pages.layer(CompressionLayer::new()))
         .merge(assets::routes())
         // Set-up and invitation links hold a secret, which no other site may learn.
         .layer(SetResponseHeaderLayer::overriding(REFERRER_POLICY, HeaderValue::from_static("same-origin")))
+}
+
+/// Wraps the whole service, so that an unknown address is covered too.
+pub fn with_failure_pages(router: Router, control: Control) -> Router {
+    router.layer(from_fn_with_state(site(control), failure::as_page))
+}
+
+fn site(control: Control) -> Site {
+    Site { assets: assets::FOLDER, started: control.now(), control }
+}
+
+/// Holds what is posted to a page to the API's bounds. No page reads a stranger's body.
+async fn bound_body(request: Request, next: Next) -> Result<Response, Problem> {
+    if request.method().is_safe() || request.extensions().get::<Actor>().is_none() {
+        return Ok(next.run(request).await);
+    }
+    let (parts, body) = request.into_parts();
+    let (bytes, _held) = body::read(&parts.headers, body, body::SMALL, &budget::OPERATORS).await?;
+    json::check_count(&bytes, body::SMALL)?;
+    Ok(next.run(Request::from_parts(parts, bytes.into())).await)
 }
 
 /// Tells the pages who is signed in, if anyone is, and their address. The pages decide what needs that.

@@ -1,16 +1,18 @@
-//! Reads request bodies within bounds of size and time.
+//! Reads request bodies within bounds of size, time and memory.
 
 use std::io::Read;
 use std::time::Duration;
 
 use axum::http::header::CONTENT_ENCODING;
 use axum::http::{HeaderMap, StatusCode};
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use weir_control::Error;
 use weir_engine::Invalid;
 
+use super::budget::{Held, Share};
+use super::json;
 use super::problem::Problem;
 
 /// For the routes that need no token or sign-in.
@@ -22,54 +24,108 @@ pub const EVENTS: usize = 8 << 20;
 pub const LARGE: usize = 64 << 20;
 
 const STALL: Duration = Duration::from_secs(30);
-const UNTIMED_BYTES: u64 = 4 << 10;
+/// A body this small, such as the ordinary check, pays for neither the budget nor a timer.
+const FREE_BYTES: usize = 4 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// The whole body, inflated if it is gzipped. `max_bytes` holds before and after that.
-pub async fn read(
+/// A request's body, from the router or straight from its connection.
+pub trait Source: Body<Data = Bytes> + Unpin + Send + 'static {}
+
+impl<T: Body<Data = Bytes> + Unpin + Send + 'static> Source for T {}
+
+/// A whole JSON body, inflated if it is gzipped. `max_bytes` holds before and after that.
+/// Keep the [`Held`] for as long as the bytes, or what they are parsed to.
+pub fn read(
     headers: &HeaderMap,
-    body: impl Body<Data = Bytes> + Unpin,
+    body: impl Source,
     max_bytes: usize,
-) -> Result<Bytes, Problem> {
+    share: &'static Share,
+) -> impl Future<Output = Result<(Bytes, Held), Problem>> {
+    read_any(headers, body, max_bytes, share, json::parsed_bytes)
+}
+
+/// The same for any format, given an estimate of the memory that parsing it takes.
+pub async fn read_any(
+    headers: &HeaderMap,
+    body: impl Source,
+    max_bytes: usize,
+    share: &'static Share,
+    parsed_bytes: fn(&[u8]) -> usize,
+) -> Result<(Bytes, Held), Problem> {
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large(max_bytes));
     }
+    let mut held = Held::nothing_of(share);
     // A timer costs a tenth of a check, so a body that holds little memory is left to the connection's watch.
-    let mut bytes = if body.size_hint().upper().is_some_and(|bytes| bytes <= UNTIMED_BYTES) {
-        collect(body, max_bytes).await?
+    let mut bytes = if body.size_hint().upper().is_some_and(|bytes| bytes <= FREE_BYTES as u64) {
+        collect(body, max_bytes, &mut held).await?
     } else {
         let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
-        Box::pin(tokio::time::timeout(STALL, collect(body, max_bytes))).await.map_err(late)??
+        Box::pin(tokio::time::timeout(STALL, collect(body, max_bytes, &mut held))).await.map_err(late)??
     };
     match headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
         None | Some(b"identity") => {}
-        Some(b"gzip" | b"x-gzip") => bytes = inflate(&bytes, max_bytes)?,
+        Some(b"gzip" | b"x-gzip") => bytes = inflate(&bytes, max_bytes, &mut held)?,
         Some(_) => return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "content-encoding: only gzip is read")),
     }
-    Ok(if bytes.starts_with(BYTE_ORDER_MARK) { bytes.slice(BYTE_ORDER_MARK.len()..) } else { bytes })
+    if bytes.len() > FREE_BYTES {
+        held.grow(parsed_bytes(&bytes))?;
+    }
+    Ok((if bytes.starts_with(BYTE_ORDER_MARK) { bytes.slice(BYTE_ORDER_MARK.len()..) } else { bytes }, held))
 }
 
-async fn collect(mut body: impl Body<Data = Bytes> + Unpin, max_bytes: usize) -> Result<Bytes, Problem> {
-    let mut all = BytesMut::new();
-    while let Some(frame) = body.frame().await {
-        let Ok(data) = frame.map_err(|_| Invalid::new("body", "was cut short"))?.into_data() else { continue };
-        if all.len() + data.len() > max_bytes {
-            return Err(too_large(max_bytes));
+/// Drops the rest of a refused body as it comes. Closing on a caller who is still sending would lose it the answer.
+pub fn discard(mut body: impl Source, max_bytes: usize) {
+    tokio::spawn(tokio::time::timeout(STALL, async move {
+        let mut bytes = 0;
+        while bytes <= max_bytes {
+            let Some(Ok(frame)) = body.frame().await else { return };
+            bytes += frame.data_ref().map_or(0, Bytes::len);
         }
-        // Nearly every body comes in one piece, which needs no copy.
-        if all.is_empty() && body.is_end_stream() {
+    }));
+}
+
+async fn collect(mut body: impl Source, max_bytes: usize, held: &mut Held) -> Result<Bytes, Problem> {
+    let mut all = Vec::new();
+    loop {
+        let Some(frame) = body.frame().await else { return Ok(all.into()) };
+        let Ok(data) = frame.map_err(|_| Invalid::new("body", "was cut short"))?.into_data() else { continue };
+        // Nearly every body is small and comes in one piece, which needs no copy.
+        if all.is_empty() && data.len() <= FREE_BYTES && body.is_end_stream() {
             return Ok(data);
         }
-        all.extend_from_slice(&data);
+        if let Err(problem) = append(&mut all, &data, max_bytes, held) {
+            discard(body, max_bytes);
+            return Err(problem);
+        }
     }
-    Ok(all.freeze())
 }
 
-fn inflate(gzipped: &[u8], max_bytes: usize) -> Result<Bytes, Problem> {
-    let mut plain = Vec::new();
-    let mut decoder = flate2::read::MultiGzDecoder::new(gzipped).take(max_bytes as u64 + 1);
-    decoder.read_to_end(&mut plain).map_err(|cause| Invalid::new("body", format!("is not valid gzip: {cause}")))?;
-    if plain.len() > max_bytes { Err(too_large(max_bytes)) } else { Ok(plain.into()) }
+fn inflate(gzipped: &[u8], max_bytes: usize, held: &mut Held) -> Result<Bytes, Problem> {
+    let (mut decoder, mut plain, mut piece) = (flate2::read::MultiGzDecoder::new(gzipped), Vec::new(), [0; 32 << 10]);
+    loop {
+        match decoder.read(&mut piece).map_err(|cause| Invalid::new("body", format!("is not valid gzip: {cause}")))? {
+            0 => return Ok(plain.into()),
+            size => append(&mut plain, &piece[..size], max_bytes, held)?,
+        }
+    }
+}
+
+/// Room is paid for as the bytes come, so a length that is only declared holds nothing.
+fn append(all: &mut Vec<u8>, more: &[u8], max_bytes: usize, held: &mut Held) -> Result<(), Problem> {
+    let length = all.len() + more.len();
+    if length > max_bytes {
+        return Err(too_large(max_bytes));
+    }
+    if length > all.capacity() {
+        let capacity = length.next_power_of_two().min(max_bytes);
+        if length > FREE_BYTES {
+            held.grow(capacity - all.capacity())?;
+        }
+        all.reserve_exact(capacity - all.len());
+    }
+    all.extend_from_slice(more);
+    Ok(())
 }
 
 fn too_large(max_bytes: usize) -> Problem {

@@ -2,15 +2,16 @@
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use weir_control::{Control, Error, Intent, Need};
+use weir_control::{Control, Error, Intent};
 use weir_engine::Invalid;
 use weir_engine::values::from_value;
 
-use super::auth::As;
+use super::budget::{self, Held};
 use super::problem::Problem;
-use super::{body, json};
+use super::{body, gate, json};
 
 /// The query string. A parameter that is left blank counts as left out.
 pub struct Query<T>(pub T);
@@ -46,12 +47,29 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 /// A JSON body, whatever content type it is labelled with.
 pub struct Body<T, const MAX_BYTES: usize = { body::SMALL }>(pub T);
 
-impl<T: DeserializeOwned, S: Sync, const MAX_BYTES: usize> FromRequest<S> for Body<T, MAX_BYTES> {
+impl<T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<Control> for Body<T, MAX_BYTES> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let (parts, body) = request.into_parts();
-        Ok(Self(from_value(json::parse(&body::read(&parts.headers, body, MAX_BYTES).await?, MAX_BYTES)?)?))
+    async fn from_request(request: Request, control: &Control) -> Result<Self, Problem> {
+        let (parts, bytes, held) = receive(request, control, MAX_BYTES).await?;
+        held.until_answered(&parts.extensions);
+        Ok(Self(from_value(json::parse(&bytes, MAX_BYTES)?)?))
+    }
+}
+
+/// Reads the body of a caller whom the route may serve.
+async fn receive(request: Request, control: &Control, max_bytes: usize) -> Result<(Parts, Bytes, Held), Problem> {
+    let (mut parts, body) = request.into_parts();
+    let share = if max_bytes == body::OPEN { Ok(&budget::STRANGERS) } else { gate::admit(&mut parts, control).await };
+    match share {
+        Ok(share) => {
+            let (bytes, held) = body::read(&parts.headers, body, max_bytes, share).await?;
+            Ok((parts, bytes, held))
+        }
+        Err(problem) => {
+            body::discard(body, max_bytes);
+            Err(problem)
+        }
     }
 }
 
@@ -68,17 +86,15 @@ impl<T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<Control> for Write
     type Rejection = Problem;
 
     async fn from_request(request: Request, control: &Control) -> Result<Self, Problem> {
-        let (mut parts, body) = request.into_parts();
-        if MAX_BYTES > body::SMALL {
-            // The operation would refuse anyone else, but only after all this had been read.
-            As::from_request_parts(&mut parts, control).await?.0.require(Need::Operate)?;
-        }
+        let (parts, bytes, held) = receive(request, control, MAX_BYTES).await?;
         let in_query: Intent = from_query(parts.uri.query().unwrap_or_default())?;
-        let bytes = body::read(&parts.headers, body, MAX_BYTES).await?;
         // A large body takes a second to parse, which checks must not wait for.
         let parse =
             move || if bytes.trim_ascii().is_empty() { Ok(Map::new().into()) } else { json::parse(&bytes, MAX_BYTES) };
-        let parsed = tokio::task::spawn_blocking(parse).await.map_err(|cause| Error::Internal(cause.to_string()))?;
+        // The thread holds the body's room, since it runs on when the caller hangs up.
+        let done = tokio::task::spawn_blocking(move || (parse(), held)).await;
+        let (parsed, held) = done.map_err(|cause| Error::Internal(cause.to_string()))?;
+        held.until_answered(&parts.extensions);
         let Value::Object(mut fields) = parsed? else {
             return Err(Invalid::new("body", "must be a JSON object").into());
         };

@@ -34,7 +34,11 @@ impl Front {
             .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"))
             .method_not_allowed_fallback(async || {
                 Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take this method")
-            })
+            });
+        #[cfg(feature = "dashboard")]
+        let router = crate::dashboard::with_failure_pages(router, control.clone());
+        let router = router
+            .layer(axum::middleware::from_fn(super::budget::keep))
             .layer(axum::middleware::from_fn(failures::watch))
             .layer(SetResponseHeaderLayer::if_not_present(CACHE_CONTROL, HeaderValue::from_static("no-store")))
             .layer(SetResponseHeaderLayer::overriding(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")));

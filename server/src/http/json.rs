@@ -14,16 +14,42 @@ const BYTES_PER_OBJECT: usize = 256;
 
 /// Parses a body whose route takes up to `max_bytes`.
 pub fn parse(bytes: &[u8], max_bytes: usize) -> Result<Value> {
+    check_count(bytes, max_bytes)?;
+    Ok(from_json(bytes)?)
+}
+
+/// Refuses a body with more values than its route takes.
+pub fn check_count(bytes: &[u8], max_bytes: usize) -> Result<()> {
     let (values, objects) = (max_bytes / BYTES_PER_VALUE, max_bytes / BYTES_PER_OBJECT);
     let mut room = Room { values, objects, is_exceeded: false };
-    // Any other fault is reported by the parse below, which stops at the same place.
+    // Any other fault is reported by the parse that follows, which stops at the same place.
     let _ = (&mut room).deserialize(&mut serde_json::Deserializer::from_slice(bytes));
     if room.is_exceeded {
         let why =
             format!("is past this route's limit of {objects} objects and lists, or {values} values; send it in parts");
         return Err(Error::TooLarge(Invalid::new("body", why)));
     }
-    Ok(from_json(bytes)?)
+    Ok(())
+}
+
+/// About the most memory that JSON or JSON Lines takes once parsed. It is a scan, as a parse would slow every batch.
+pub fn parsed_bytes(json: &[u8]) -> usize {
+    let (mut total, mut is_in_text, mut bytes) = (json.len(), false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_text = !is_in_text,
+            b'\n' => is_in_text = false,
+            b'\\' => _ = bytes.next(),
+            // Text may be a caller's own query, whose brackets must not use up its backend's share.
+            _ if is_in_text => {}
+            // A map's first node, a list's first slots, and a name or a value with room to grow.
+            b'{' => total += 512,
+            b'[' => total += 128,
+            b':' | b',' => total += 64,
+            _ => {}
+        }
+    }
+    total
 }
 
 /// What a body may still hold.

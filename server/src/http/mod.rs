@@ -2,9 +2,11 @@
 
 pub mod auth;
 pub mod body;
+pub mod budget;
 pub mod extract;
 mod failures;
 mod front;
+mod gate;
 pub mod json;
 mod listen;
 pub mod peer;

@@ -81,6 +81,10 @@ impl From<Error> for Problem {
     }
 }
 
+/// A problem's `detail`, left on its response for whatever shows it in another form.
+#[derive(Clone)]
+pub struct Detail(pub String);
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
@@ -91,6 +95,7 @@ impl IntoResponse for Problem {
         headers.extend(
             (status == StatusCode::UNAUTHORIZED).then(|| (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
         );
+        response.extensions_mut().insert(Detail(self.detail));
         response
     }
 }

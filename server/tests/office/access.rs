@@ -158,7 +158,10 @@ async fn each_caller_may_do_just_what_the_table_says() {
         for (row, (name, caller)) in all.iter().flat_map(|row| callers.iter().map(move |caller| (row, caller))) {
             let refusal = row.refusal(name);
             if refusal.is_some() == is_refused {
-                let status = row.status(caller).await;
+                // A refusal comes before the body is looked at, so that of a write need not even be JSON.
+                let is_write = row.method != "GET";
+                let status =
+                    Row { rest: if is_refused && is_write { "{" } else { row.rest }, ..*row }.status(caller).await;
                 let was_let_in =
                     ![401, 403].contains(&status) && status < 500 && !(row.audience.ends_with("page") && status == 303);
                 if !refusal.map_or(was_let_in, |refusal| status == refusal) {

@@ -15,12 +15,12 @@ use weir_engine::values::MINUTE_MS;
 use crate::support::{Api, Backend, Process, Reply, Stores, Weir};
 
 const MEMORY_KIB: usize = 512 << 10;
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 /// Only there to turn a hang into a failure.
 const DEADLINE: Duration = Duration::from_secs(60);
 
 /// `weir serve`, unable to allocate more than [`MEMORY_KIB`].
-fn capped(stores: &Stores, arguments: &[&str]) -> Process {
+pub fn capped(stores: &Stores, arguments: &[&str]) -> Process {
     let weir = Process::command(stores);
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", &format!("ulimit -d {MEMORY_KIB} && exec \"$@\""), "sh"]);
@@ -30,13 +30,13 @@ fn capped(stores: &Stores, arguments: &[&str]) -> Process {
     Process::spawn(&mut shell)
 }
 
-async fn send(api: &Api, route: &str, body: impl Into<reqwest::Body>) -> Reply {
+pub async fn send(api: &Api, route: &str, body: impl Into<reqwest::Body>) -> Reply {
     let (method, path) = route.split_once(' ').unwrap();
     Reply::to(api.request(Method::from_bytes(method.as_bytes()).unwrap(), path).timeout(DEADLINE).body(body)).await
 }
 
 /// Gzip members may follow one another, so a huge body is made from one small piece.
-fn gzipped(start: &str, piece: &str, times: usize, end: &str) -> Vec<u8> {
+pub fn gzipped(start: &str, piece: &str, times: usize, end: &str) -> Vec<u8> {
     let member = |text: &str| {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
         encoder.write_all(text.as_bytes()).unwrap();
@@ -46,7 +46,7 @@ fn gzipped(start: &str, piece: &str, times: usize, end: &str) -> Vec<u8> {
 }
 
 #[track_caller]
-fn says(reply: Reply, status: u16, field: &str, limit: &str) {
+pub fn says(reply: Reply, status: u16, field: &str, limit: &str) {
     let problem = reply.refused(status, field);
     assert!(problem["detail"].as_str().unwrap().contains(limit), "{problem}");
 }
@@ -92,9 +92,19 @@ async fn bodies_are_bounded_as_sent_inflated_and_parsed() {
     says(send(&weir, "POST /v1/check", format!("[{}{{}}]", "{},".repeat(300_000))).await, 413, "body", "1000 checks");
     says(send(&weir, "POST /v1/lifts", "[".repeat(100_000)).await, 400, "body", "recursion limit");
 
-    // Had the body been read first, this would be a 413.
-    let backend = weir.as_role("backend").await.with_header("content-encoding", "gzip");
-    assert_eq!(send(&backend, "PATCH /v1/policy", gzipped("", &" ".repeat(MIB), 65, "")).await.status, 403);
+    // Had the bodies been read first, these would be a 413 and a 400.
+    let billing = weir.as_role("billing").await;
+    for route in ["PATCH /v1/policy", "POST /v1/lifts", "POST /v1/tokens", "POST /v1/search", "POST /v1/status"] {
+        let bomb = gzipped("", &" ".repeat(MIB), 65, "");
+        assert_eq!(send(&billing.with_header("content-encoding", "gzip"), route, bomb).await.status, 403, "{route}");
+        assert_eq!(send(&billing, route, "x".repeat(MIB)).await.status, 403, "{route}");
+    }
+    if cfg!(feature = "dashboard") {
+        let (viewer, _) = super::operator(&weir, "viewer", "viewer").await;
+        let page = "POST /tiers/free/preview";
+        says(send(&viewer.with_header("content-encoding", "gzip"), page, bomb).await, 413, "body", "1 MiB");
+        says(send(&viewer, page, format!("{{\"a\":[{}0]}}", "{},".repeat(5000))).await, 413, "body", "4096 objects");
+    }
     assert_eq!(weir.check(json!({"client": "a"})).await["allowed"], true);
 }
 

@@ -2,6 +2,10 @@
 
 mod access;
 mod bounds;
+mod budget;
+mod counts;
+#[cfg(feature = "dashboard")]
+mod failure_pages;
 mod leaks;
 mod lifts;
 mod operators;

@@ -17,9 +17,9 @@ use weir_engine::{Event, Invalid};
 use super::checks::OneOrMany;
 use super::{Routes, Service};
 use crate::http::auth::As;
-use crate::http::body;
 use crate::http::json::list;
 use crate::http::problem::{Answer, Problem};
+use crate::http::{body, budget};
 use cloud::CloudEvent;
 
 /// One more than the limit is enough for the batch to be refused.
@@ -43,7 +43,9 @@ pub(super) fn routes() -> Routes {
 async fn report(State(control): Service, As(actor): As, request: Request) -> Answer<Receipt> {
     actor.require(Need::Backend)?;
     let (parts, body) = request.into_parts();
-    let events = read(&parts.headers, &body::read(&parts.headers, body, body::EVENTS).await?)?;
+    let (bytes, _held) = body::read(&parts.headers, body, body::EVENTS, &budget::BACKENDS).await?;
+    let events = read(&parts.headers, &bytes)?;
+    drop(bytes);
     Ok(Json(control.report(&actor, events).await?))
 }
 

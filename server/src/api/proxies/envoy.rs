@@ -21,8 +21,8 @@ use weir_engine::{Check, Decision, Invalid};
 
 use super::{identity, proxy_token};
 use crate::http::auth::{bearer, without_bearer};
-use crate::http::body;
 use crate::http::problem::Problem;
+use crate::http::{body, budget};
 
 pub const PATH: &str = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit";
 
@@ -100,7 +100,9 @@ pub async fn answer(control: &Control, request: Request<Incoming>) -> Result<Res
     let token = bearer(&headers).or_else(|| proxy_token(&headers)).ok_or(Error::Unauthenticated)?;
     let actor = control.authenticate(token).await?;
     actor.require(Need::Backend)?;
-    let question = Question::read(body::read(&headers, body, body::SMALL).await?)?;
+    // Two bytes can be a descriptor, which gets a status of its own in the reply.
+    let (frame, _held) = body::read_any(&headers, body, body::SMALL, &budget::BACKENDS, |it| 100 * it.len()).await?;
+    let question = Question::read(frame)?;
     let check = question.check()?;
     if check.key.is_none() && check.client.is_none() && check.ip.is_none() {
         return Err(Invalid::new("descriptors", "name the caller with key, client or remote_address").into());
