@@ -2,6 +2,7 @@
 #![no_main]
 
 #[path = "../../../server/src/cli/import/cells.rs"]
+#[allow(dead_code, reason = "the sheet reader, which is not compiled here, uses the rest")]
 mod cells;
 
 use cells::DateOrder;
