@@ -1,9 +1,11 @@
 //! The command line, on small and large files.
 
 use std::fmt::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use reqwest::Method;
+use serde_json::json;
 use weir_engine::Time;
 
 use crate::Setup;
@@ -12,21 +14,29 @@ use crate::process::pinned;
 use crate::weir::{ADMIN_TOKEN, Weir};
 
 pub async fn measure(setup: &Setup) -> Result<()> {
-    println!("\nCommands, with the server on the same core\n\n| | Seconds |\n|---|---:|");
+    println!(
+        "\nCommands, with the server on the same core\n\n| | Seconds | Slowest check meanwhile, ms |\n|---|---:|---:|"
+    );
     for rows in [1000, 10_000, 100_000] {
         let weir = Weir::start(setup).await?;
-        let time = |name: String, command: &str, text: String| {
+        let time = async |name: String, command: &str, text: String| {
             std::fs::write(weir.file("input"), text)?;
             let mut run = pinned(&setup.weir);
             run.arg(command).arg(weir.file("input")).env("WEIR_URL", weir.url("")).env("WEIR_TOKEN", ADMIN_TOKEN);
-            let started = Instant::now();
-            ensure!(run.status()?.success(), "{name} failed");
-            println!("| {name} | {:.2} |", started.elapsed().as_secs_f64());
+            let (started, mut child, mut slowest) = (Instant::now(), run.spawn()?, Duration::ZERO);
+            while child.try_wait()?.is_none() {
+                let asked = Instant::now();
+                weir.call(Method::POST, "/v1/check", json!({"ip": "203.0.113.7"})).await?;
+                slowest = slowest.max(asked.elapsed());
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            ensure!(child.wait()?.success(), "{name} failed");
+            println!("| {name} | {:.2} | {} |", started.elapsed().as_secs_f64(), slowest.as_millis());
             anyhow::Ok(())
         };
-        time(format!("Import of {rows} rows, each with a key and a balance"), "import", clients(rows)?)?;
+        time(format!("Import of {rows} rows, each with a key and a balance"), "import", clients(rows)?).await?;
         ensure!(weir.get("/v1/clients").await?["total"] == rows, "not every row was imported");
-        time(format!("Replay of {} lines", 10 * rows), "replay", calls(10 * rows)?)?;
+        time(format!("Replay of {} lines", 10 * rows), "replay", calls(10 * rows)?).await?;
     }
     Ok(())
 }

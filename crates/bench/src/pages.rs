@@ -89,32 +89,48 @@ pub async fn measure(setup: &Setup) -> Result<()> {
     }
     let now = Clock::default().now();
     let day = |days_ago: i64| (now - days_ago * DAY_MS).to_utc().date_naive().to_string();
+    let fill = |path: &str| {
+        path.replace("{start}", &day(DAYS)).replace("{yesterday}", &day(1)).replace("{month}", &day(31)[..7])
+    };
+    let (paths, mut columns) = (PATHS.map(fill), Vec::new());
+    for (cookie, weir) in &servers {
+        columns.push(time_each(weir, cookie, &paths).await?);
+    }
+    let (cookie, weir) = &servers[1];
+    // Today is never packed, so this is the harder case. A quarter is left out, to stay within the API's points.
+    for checks in by_client(sizes[1] * 3 / 4).collect::<Vec<_>>().chunks(1000) {
+        weir.call(Method::POST, "/v1/check", json!(checks)).await?;
+    }
+    weir.counted("calls").await?;
+    columns.push(time_each(weir, cookie, &paths).await?);
     println!("\nPages and reports over {DAYS} days, p95 of {LOADS} loads in ms\n");
-    println!("| | {} clients | {} clients |\n|---|---:|---:|", sizes[0], sizes[1]);
-    for path in PATHS {
-        let filled =
-            path.replace("{start}", &day(DAYS)).replace("{yesterday}", &day(1)).replace("{month}", &day(31)[..7]);
-        print!("| `{path}` |");
-        for (cookie, weir) in &servers {
-            let mut times = Vec::new();
-            for _ in 0..LOADS {
-                let asked = Instant::now();
-                open(weir, cookie, &filled).await?.bytes().await?;
-                times.push(asked.elapsed());
-            }
-            times.sort();
-            print!(" {:.0} |", times[LOADS * 95 / 100 - 1].as_secs_f64() * 1e3);
-        }
-        println!();
+    println!("| | {} clients | {} clients | Once most have called today |\n|---|---:|---:|---:|", sizes[0], sizes[1]);
+    for (index, path) in PATHS.iter().enumerate() {
+        println!("| `{path}` | {:.0} | {:.0} | {:.0} |", columns[0][index], columns[1][index], columns[2][index]);
     }
 
-    let (cookie, weir) = &servers[1];
     println!("\nScript and WASM as sent: {} kB", asset_bytes(weir, cookie).await? / 1000);
     println!(
         "From a call to the frame that shows it, slowest of ten: {} ms",
         slowest_frame(weir, cookie).await?.as_millis()
     );
     beside_checks(setup, weir, cookie, &format!("/v1/billing?format=csv&month={}", &day(31)[..7])).await
+}
+
+/// The p95 of each path, in ms.
+async fn time_each(weir: &Weir, cookie: &str, paths: &[String]) -> Result<Vec<f64>> {
+    let mut p95s = Vec::new();
+    for path in paths {
+        let mut times = Vec::new();
+        for _ in 0..LOADS {
+            let asked = Instant::now();
+            open(weir, cookie, path).await?.bytes().await?;
+            times.push(asked.elapsed());
+        }
+        times.sort();
+        p95s.push(times[LOADS * 95 / 100 - 1].as_secs_f64() * 1e3);
+    }
+    Ok(p95s)
 }
 
 async fn asset_bytes(weir: &Weir, cookie: &str) -> Result<usize> {

@@ -87,7 +87,10 @@ impl<T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<Control> for Write
 
     async fn from_request(request: Request, control: &Control) -> Result<Self, Problem> {
         let (parts, bytes, held) = receive(request, control, MAX_BYTES).await?;
-        let in_query: Intent = from_query(parts.uri.query().unwrap_or_default())?;
+        let query = parts.uri.query().unwrap_or_default();
+        let in_query: Intent = from_query(query)?;
+        // Whoever writes the bare word means it, though a blank parameter is otherwise left out.
+        let names_dry_run = query.split('&').any(|pair| pair == "dry_run");
         // A large body takes a second to parse, which checks must not wait for.
         let parse =
             move || if bytes.trim_ascii().is_empty() { Ok(Map::new().into()) } else { json::parse(&bytes, MAX_BYTES) };
@@ -102,7 +105,7 @@ impl<T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<Control> for Write
         let in_body: Intent = from_value(Value::Object(intent.collect()))?;
         let intent = Intent {
             reason: in_body.reason.or(in_query.reason),
-            dry_run: in_body.dry_run || in_query.dry_run,
+            dry_run: in_body.dry_run || in_query.dry_run || names_dry_run,
             version: in_body.version.or(in_query.version),
         };
         Ok(Self(intent, from_value(Value::Object(fields))?))

@@ -169,3 +169,10 @@ async fn an_export_carries_the_settings_and_applies_though_a_lifted_limit_has_go
     assert_eq!(new.get("/v1/settings").await.ok()["daily_budget_usd"], "50");
     assert_eq!(new.limit(json!({"client": "acme"}), "kept").await["max"], 9);
 }
+
+#[tokio::test]
+async fn a_bare_dry_run_changes_nothing() {
+    let weir = Weir::start().await;
+    assert_eq!(weir.put("/v1/clients/acme?dry_run", json!({})).await.ok()["dry_run"], true);
+    assert_eq!(weir.get("/v1/clients/acme").await.status, 404);
+}

@@ -3,11 +3,8 @@
 //! A round first marks how far it will take each stream. Every transaction then moves `fold_slot` on,
 //! so a round that is cut short resumes where it stopped, on any node, and counts nothing twice.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use parking_lot::Mutex;
 use weir_engine::Time;
 use weir_engine::ledger::{SLOTS, Slot};
 use weir_engine::policy::{ADDRESS_PREFIX, Client, Entry};
@@ -17,50 +14,15 @@ use super::{EVENTS, Positions, batch, fold_marks, pages, read_after};
 use crate::history::{Names, RollUp};
 use crate::policy::store_if_absent;
 use crate::store::{Writer, bump, meta};
-use crate::upkeep::Coalesced;
 use crate::{Control, Result};
 
 /// What one transaction takes on. Events wait behind it on SQLite, so it is kept to about a millisecond.
 const CHUNK_ROWS: usize = 256;
 const CHUNK_BYTES: usize = 128 << 10;
-/// How much of the journal is applied before waiting checks get their turn.
-const BYTES_PER_TURN: usize = 48 << 10;
 const SLOTS_PER_READ: usize = 64;
 const DELETE_ROWS: i64 = 128;
 /// How long a fleet keeps folded batches, for nodes that have not read them yet.
 const FLEET_KEEPS_MS: i64 = MINUTE_MS;
-/// Upkeep folds no more often than this, and at least this often.
-const INTERVAL: Range<Duration> = Duration::from_secs(5)..Duration::from_secs(60);
-/// Between those bounds, folding rests this many times as long as it worked.
-const REST: u32 = 30;
-/// A round holds its batches in memory, so it begins sooner when there are this many bytes of them.
-const ROUND_BYTES: usize = 64 << 20;
-/// It also rewrites each active client, so with many of them it may hold more.
-const ROUND_BYTES_PER_CALLER: usize = 256;
-
-pub struct Folder {
-    running: Coalesced,
-    /// When the last round ended, and how long it took.
-    last: Mutex<(Instant, Duration)>,
-    /// What has been committed since it began.
-    unfolded_bytes: AtomicUsize,
-}
-
-impl Folder {
-    pub(super) fn note_unfolded(&self, bytes: usize) {
-        self.unfolded_bytes.fetch_add(bytes, Relaxed);
-    }
-}
-
-impl Default for Folder {
-    fn default() -> Self {
-        Self {
-            running: Coalesced::default(),
-            last: Mutex::new((Instant::now(), Duration::ZERO)),
-            unfolded_bytes: AtomicUsize::new(0),
-        }
-    }
-}
 
 /// A round in progress.
 struct Round {
@@ -79,20 +41,6 @@ struct Chunk {
     new_clients: Vec<Entry>,
 }
 
-/// Gives checks their turn after each [`BYTES_PER_TURN`] of work.
-#[derive(Default)]
-struct Turns(usize);
-
-impl Turns {
-    async fn after(&mut self, bytes: usize) {
-        self.0 += bytes;
-        if self.0 >= BYTES_PER_TURN {
-            self.0 = 0;
-            tokio::task::yield_now().await;
-        }
-    }
-}
-
 impl Control {
     /// Brings history up to everything that was answered before this call.
     pub async fn fold(&self) -> Result<()> {
@@ -103,17 +51,11 @@ impl Control {
 
     /// Folds if that is cheap, which it is on all but a very busy service. For pages that poll.
     pub async fn freshen(&self) -> Result<()> {
-        let (ended, took) = *self.folder.last.lock();
-        let is_cheap = took < Duration::from_millis(50) || ended.elapsed() > took * REST;
-        if is_cheap && self.folder.running.is_idle() { self.fold().await } else { Ok(()) }
+        if self.folder.is_cheap() { self.fold().await } else { Ok(()) }
     }
 
     pub(crate) async fn fold_if_due(&self) -> Result<()> {
-        let (ended, took) = *self.folder.last.lock();
-        let is_rested = ended.elapsed() >= (took * REST).clamp(INTERVAL.start, INTERVAL.end);
-        let bytes = self.folder.unfolded_bytes.load(Relaxed);
-        let is_full = bytes >= ROUND_BYTES && bytes >= ROUND_BYTES_PER_CALLER * self.ledger.callers();
-        if is_rested || is_full { self.fold().await } else { Ok(()) }
+        if self.folder.is_due(|| self.ledger.callers()) { self.fold().await } else { Ok(()) }
     }
 
     async fn fold_all(&self) -> Result<()> {
@@ -121,13 +63,13 @@ impl Control {
         self.queue.flush().await;
         self.drain_spool().await?;
         self.follow().await?;
-        self.folder.unfolded_bytes.store(0, Relaxed);
+        self.folder.note_begun();
         let goal = self.follower.positions.lock().clone();
         while let Some(round) = self.begin_round(&goal).await? {
             self.run_round(round).await?;
         }
         self.drop_folded().await?;
-        *self.folder.last.lock() = (Instant::now(), started.elapsed());
+        self.folder.note_ended(started.elapsed());
         Ok(())
     }
 
@@ -156,7 +98,7 @@ impl Control {
         let mut frames = self.frames_by_slot(&round).await?;
         let now = self.now();
         let mut names = Names::load(self.store.read()).await?;
-        let (mut chunk, mut turns) = (Chunk::default(), Turns::default());
+        let (mut chunk, mut turns) = (Chunk::default(), self.folder.turns());
         for first in (round.next_slot..SLOTS).step_by(SLOTS_PER_READ) {
             let touched: Vec<usize> =
                 (first..SLOTS.min(first + SLOTS_PER_READ)).filter(|slot| !frames[*slot].is_empty()).collect();
@@ -183,7 +125,7 @@ impl Control {
 
     async fn frames_by_slot(&self, round: &Round) -> Result<Vec<Vec<u8>>> {
         let mut slots = vec![Vec::new(); SLOTS];
-        let (mut positions, mut turns) = (round.folded.clone(), Turns::default());
+        let (mut positions, mut turns) = (round.folded.clone(), self.folder.turns());
         loop {
             positions.retain(|stream, seq| *seq < round.folding[stream]);
             let rows = read_after(&mut *self.store.read().acquire().await?, &mut positions).await?;
@@ -191,9 +133,11 @@ impl Control {
                 return Ok(slots);
             }
             for row in rows.iter().filter(|row| row.seq <= round.folding[&row.stream]) {
-                let body = row.body()?;
-                batch::frames(&body).for_each(|frame| slots[frame.slot()].extend_from_slice(frame.bytes));
-                turns.after(body.len()).await;
+                for frame in batch::frames(&row.body()?) {
+                    slots[frame.slot()].extend_from_slice(frame.bytes);
+                    // Sorting a byte is a quarter of the work of applying it.
+                    turns.after(frame.bytes.len() / 4).await;
+                }
             }
         }
     }

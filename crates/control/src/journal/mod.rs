@@ -7,6 +7,7 @@
 pub mod batch;
 mod fold;
 mod follow;
+mod pace;
 mod pages;
 mod queue;
 mod recover;
@@ -16,8 +17,8 @@ mod writer;
 
 use sqlx::AnyConnection;
 
-pub use fold::Folder;
 pub use follow::Follower;
+pub use pace::Folder;
 pub use queue::{Queue, Ticket};
 pub use spool::{Spool, Spooled, drain_when_full};
 pub use writer::write_checks;

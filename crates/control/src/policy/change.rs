@@ -14,6 +14,8 @@ use crate::{Actor, Control, Error, Result};
 
 /// An answer lists this many changes at most; the audit log has them all.
 const MAX_LISTED: usize = 1000;
+/// A large change lets checks through after comparing so many entries.
+const ENTRIES_PER_TURN: usize = 256;
 
 /// What may go with any write, in its body or its query.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema, utoipa::IntoParams)]
@@ -105,7 +107,7 @@ impl Control {
         plan: impl FnOnce(&Policy, Time) -> Result<(Vec<Entry>, T)>,
     ) -> Result<Written<T>> {
         let reason = intent.reason()?;
-        let (entries, mut changes, value) = {
+        let (planned, draft, value) = {
             let policy = self.policy();
             let (planned, value) = plan(&policy, self.now())?;
             if let (Some(read), [entry]) = (&intent.version, &planned[..])
@@ -115,11 +117,19 @@ impl Control {
             }
             let mut draft = policy.draft([]);
             planned.iter().filter(|entry| matches!(entry, Entry::Tier(..))).for_each(|tier| draft.put(tier.clone()));
-            let (entries, changes): (Vec<Entry>, Vec<Diff>) =
-                planned.into_iter().filter_map(|entry| diff(&policy, &draft, &entry).map(|diff| (entry, diff))).unzip();
-            super::bounds::check(&policy, &entries, self.now())?;
-            (entries, changes, value)
+            (planned, draft, value)
         };
+        let (mut entries, mut changes) = (Vec::new(), Vec::new());
+        for (index, entry) in planned.into_iter().enumerate() {
+            if (index + 1) % ENTRIES_PER_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
+            if let Some(diff) = diff(&self.policy(), &draft, &entry) {
+                entries.push(entry);
+                changes.push(diff);
+            }
+        }
+        super::bounds::check(&self.policy(), &entries, self.now())?;
 
         if !intent.dry_run {
             let reviews: Vec<CostReview> =
@@ -135,14 +145,20 @@ impl Control {
                 ..Act::new(action, &diff.kind, &diff.id)
             };
             let last = store(&mut writer, &entries).await?;
-            self.audit(&mut writer, actor, &changes.iter().map(act).collect::<Vec<_>>()).await?;
+            for changes in changes.chunks(2 * ENTRIES_PER_TURN) {
+                self.audit(&mut writer, actor, &changes.iter().map(act).collect::<Vec<_>>()).await?;
+            }
             writer.commit().await?;
             let revisions = (last + 1 - entries.len() as i64..).zip(entries);
             self.adopt(revisions.map(|(revision, entry)| Revision { revision, entry }).collect());
             self.store.sync().await?;
         }
         let changed = changes.len();
-        changes.truncate(MAX_LISTED);
+        while changes.len() > MAX_LISTED {
+            // Freeing a hundred thousand of them takes a tenth of a second.
+            changes.truncate(MAX_LISTED.max(changes.len() - ENTRIES_PER_TURN));
+            tokio::task::yield_now().await;
+        }
         Ok(Written { value, dry_run: intent.dry_run, changed, changes })
     }
 

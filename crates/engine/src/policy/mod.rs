@@ -62,7 +62,9 @@ pub struct KeyHolder {
 pub struct Policy {
     tiers: BTreeMap<Text, LiveTier>,
     overrides: Vec<Override>,
-    clients: HashMap<Text, Client>,
+    clients: HashMap<Text, Arc<Client>>,
+    /// By tier, the one value that all clients with nothing else to them share.
+    plain_clients: HashMap<Text, Arc<Client>>,
     keys: HashMap<Hash, KeyHolder>,
     key_owners: HashMap<KeyId, Text>,
     lifts: BTreeMap<LiftId, Arc<Lift>>,
@@ -98,7 +100,7 @@ impl Policy {
         Self {
             tiers: self.tiers.clone(),
             overrides: self.overrides.clone(),
-            clients: clients.into_iter().filter_map(|id| Some((id.into(), self.client(id)?.clone()))).collect(),
+            clients: clients.into_iter().filter_map(|id| Some((id.into(), self.clients.get(id)?.clone()))).collect(),
             settings: self.settings.clone(),
             last_id: self.last_id,
             ..Self::default()
@@ -172,7 +174,9 @@ impl Policy {
 
     /// Remembers a client that was seen for the first time.
     pub fn meet(&mut self, id: &str, tier: &str) {
-        self.clients.entry(id.into()).or_insert_with(|| Client::in_tier(tier.into()));
+        if !self.clients.contains_key(id) {
+            self.put_client(id.into(), Some(Client::in_tier(tier.into())));
+        }
     }
 
     /// The same, for the client of a record that is its first sight.
@@ -211,7 +215,11 @@ impl Policy {
             self.key_owners.insert(key.id, id.clone());
             self.last_id = self.last_id.max(key.id.0);
         }
-        set(&mut self.clients, id, client);
+        let share = |client: Client| match client == Client::in_tier(client.tier.clone()) {
+            true => self.plain_clients.entry(client.tier.clone()).or_insert_with(|| Arc::new(client)).clone(),
+            false => Arc::new(client),
+        };
+        set(&mut self.clients, id, client.map(share));
     }
 
     fn put_lift(&mut self, id: LiftId, lift: Option<Lift>) {
@@ -255,12 +263,12 @@ impl Policy {
     }
 
     pub fn client(&self, id: &str) -> Option<&Client> {
-        self.clients.get(id)
+        self.clients.get(id).map(Arc::as_ref)
     }
 
     /// In no order.
     pub fn clients(&self) -> impl ExactSizeIterator<Item = (&Text, &Client)> {
-        self.clients.iter()
+        self.clients.iter().map(|(id, client)| (id, client.as_ref()))
     }
 
     pub fn key(&self, hash: &Hash) -> Option<&KeyHolder> {

@@ -129,16 +129,20 @@ fn trial(world: &World, check: &Check, at: Time) -> Decision {
     decide(world.policy(), &caller, check, &mut counters, at, Mode::Enforce).decision
 }
 
-fn assert_waits_are_true(limits: &[String], steps: &[Step]) {
-    let mut world = world(limits);
+/// Each one's limit, its `max`, and the milliseconds until it starts and that it lasts.
+fn lifts() -> impl Strategy<Value = Vec<(usize, u32, i64, i64)>> {
+    vec((0..3usize, 1..20u32, 0..120_000i64, 1..90_000i64), 0..3)
+}
+
+fn assert_waits_are_true(mut world: World, steps: &[Step]) {
     for step in steps {
         let Some((check, refusal)) = take(&mut world, step) else { continue };
         let Some(wait) = refusal.retry_after.filter(|_| refusal.reason != Some(Reason::Held)) else { continue };
         let [sooner, then] = [wait - 1, wait].map(|wait| trial(&world, &check, world.now + wait as i64 * 1000));
         assert!(!sooner.allowed, "{} passes sooner", verdict(&refusal));
-        // Another limit may be held; and a limit with room now may have its next period filled by an event.
-        let is_excused = then.limit != refusal.limit
-            && (then.reason == Some(Reason::Held) || steps.iter().any(|it| matches!(it, Step::Event(.., ..0))));
+        let is_excused = then.limit != refusal.limit && then.reason == Some(Reason::Held);
+        // A call that only a lift had room for may have lost its chance by then.
+        let is_excused = is_excused || then.reason == Some(Reason::TooLarge);
         assert!(then.allowed || is_excused, "{}, then {}", verdict(&refusal), verdict(&then));
     }
 }
@@ -171,13 +175,18 @@ proptest! {
     }
 
     #[test]
-    fn a_call_passes_after_its_wait_and_not_a_second_sooner(limits in limits(3), steps in steps(forward())) {
-        assert_waits_are_true(&limits, &steps);
+    fn a_call_passes_after_its_wait_and_not_a_second_sooner(limits in limits(3), lifts in lifts(), steps in steps(forward())) {
+        let mut world = world(&limits);
+        for (limit, max, after_ms, lasts_ms) in lifts {
+            let (name, starts) = (format!("l{}", limit % limits.len()), world.now + after_ms);
+            world.lift(json!({"client": "acme", "limits": {name: max}, "starts": starts, "ends": starts + lasts_ms}));
+        }
+        assert_waits_are_true(world, &steps);
     }
 
     #[test]
     fn a_limits_wait_is_true_however_the_clock_steps(limits in limits(1), steps in steps(either_way())) {
-        assert_waits_are_true(&limits, &steps);
+        assert_waits_are_true(world(&limits), &steps);
     }
 
     #[test]
