@@ -28,7 +28,10 @@ pub async fn write_checks(control: Control) {
                 continue;
             }
         };
-        control.queue.let_fill().await;
+        // A write to the spool is too cheap to be worth sharing further.
+        if control.spool.is_none() {
+            control.queue.let_fill().await;
+        }
         let batch = control.queue.seal();
         if batch.body.is_empty() {
             let _ = batch.ticket.set(true);
