@@ -43,10 +43,7 @@ impl Control {
         let poll = if self.fleet.is_some() { ms(100) } else { ms(1000) };
         self.every("reading policy", poll, |control| async move { control.sync_policy().await });
         self.every("following the journal", poll, |control| async move { control.follow().await });
-        self.every("syncing", ms(750), |control| async move {
-            control.drain_spool().await?;
-            if control.unsynced.swap(false, Ordering::Relaxed) { control.store.sync().await } else { Ok(()) }
-        });
+        self.every("syncing", ms(750), |control| async move { control.sync_checks().await });
         self.every("checkpointing", ms(1500), |control| async move { control.store.checkpoint().await });
         self.every("folding", ms(1000), |control| async move { control.fold_if_due().await });
         self.every("saving token use", ms(30_000), |control| async move { control.save_token_uses().await });

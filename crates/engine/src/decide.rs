@@ -61,12 +61,12 @@ pub fn decide(
     if cost > 0 {
         let mut needs = check.hold.as_ref().map(|hold| hold.amounts()).unwrap_or_default();
         needs[Meter::Calls] = cost;
-        let call = Call { caller, counters, now: &now, needs };
+        let call = Call { caller, counters, now: &now, needs, waited_for: None };
         let covering = || resolved.limits.iter().filter(|it| it.limit.covers(tool));
         stop = call.first_stop(policy, check, covering());
         if let Some((refusal, _)) = &mut stop {
             if let Some(wait) = refusal.retry_after.filter(|_| refusal.reason != Reason::Held) {
-                refusal.retry_after = Some(call.true_wait(policy, check, wait));
+                refusal.retry_after = Some(call.true_wait(policy, check, refusal.limit.clone(), wait));
             }
         } else {
             call.note_exceptions(covering(), &mut decision, &mut record);
@@ -136,6 +136,8 @@ struct Call<'a> {
     counters: &'a Counters,
     now: &'a Now,
     needs: Amounts,
+    /// In a look ahead, the limit that refused. If it is a rate, its wait goes on through its holds.
+    waited_for: Option<&'a str>,
 }
 
 impl Call<'_> {
@@ -174,20 +176,22 @@ impl Call<'_> {
         worst
     }
 
-    /// Tries the call again when its wait is up, and wherever a lift starts or ends before that: it may
-    /// then meet other limits, or a period that an early event has filled.
-    fn true_wait(&self, policy: &Policy, check: &Check, mut wait: u64) -> u64 {
-        let mut now = *self.now;
-        let mut looked = 0;
+    /// Tries the call again when its wait is up, and wherever a lift on its limit starts or ends before that:
+    /// it may then meet other limits, or a period that an early event has filled.
+    fn true_wait(&self, policy: &Policy, check: &Check, mut limit: Option<Text>, mut wait: u64) -> u64 {
+        let (mut now, mut looked) = (*self.now, 0);
         for _ in 0..LOOKS_AHEAD {
-            let edge = policy.next_lift_edge(self.caller, now.calendar);
+            let waited_for = limit.as_deref();
+            let edge = waited_for.and_then(|limit| policy.next_lift_edge(self.caller, limit, now.calendar));
             looked = edge.map_or(wait, |edge| whole_seconds(edge - self.now.wall).max(looked + 1).min(wait));
             now = self.counters.now(self.now.wall + (looked as i64).saturating_mul(1000));
             let limits = policy.resolve(self.caller, now.calendar).limits;
             let limits = limits.iter().filter(|it| it.limit.covers(check.tool()));
-            match (Call { now: &now, ..*self }).first_stop(policy, check, limits) {
+            match (Call { now: &now, waited_for, ..*self }).first_stop(policy, check, limits) {
                 None | Some((Refusal { reason: Reason::Held, .. }, _)) => return looked,
-                Some((Refusal { retry_after: Some(more), .. }, _)) => wait = looked.saturating_add(more),
+                Some((Refusal { retry_after: Some(more), limit: next, .. }, _)) => {
+                    (limit, wait) = (next, looked.saturating_add(more));
+                }
                 Some(_) => break,
             }
         }
@@ -244,7 +248,8 @@ impl Call<'_> {
         if used.saturating_add(held) <= room {
             return None;
         }
-        if used <= room {
+        let is_waited_for = self.waited_for == Some(&it.limit.name) && it.limit.window.period().is_none();
+        if used <= room && !is_waited_for {
             return refusal(Reason::Held, Some(1));
         }
         let reason = match (it.limit.window.period(), it.limit.meter) {

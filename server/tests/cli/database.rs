@@ -33,6 +33,9 @@ async fn a_backup_is_private_and_replaces_nothing_unasked() {
     on(&weir.stores, &["backup", "weir.db", "--force"]).await.failed(3, "in use");
     on(&weir.stores, &["backup", "nowhere/copy.db"]).await.failed(5, "no such folder");
 
+    std::fs::create_dir(weir.stores.folder.path().join("my%20copies #1?")).unwrap();
+    on(&weir.stores, &["backup", "my%20copies #1?/copy.db"]).await.ok();
+
     let written = on(&weir.stores, &["backup", "copy.db", "--force", "--json"]).await.json();
     let about = copy.metadata().unwrap();
     assert_eq!((about.len(), about.permissions().mode() & 0o777), (written["bytes"].as_u64().unwrap(), 0o600));

@@ -94,3 +94,13 @@ async fn only_a_keys_hash_and_prefix_leave_the_machine() {
         json!({"rows": [{"line": 2, "client": "acme", "key_sha256": Hash::of(KEY), "key_prefix": "live_"}]})
     );
 }
+
+#[tokio::test]
+async fn a_large_import_is_audited_at_one_time_on_a_running_clock() {
+    let stores = crate::support::Stores::new(crate::support::Backend::Sqlite).await;
+    let weir = Weir::with(stores, |config| config.clock = Default::default()).await;
+    let rows = Vec::from_iter((0..2000).map(|number| json!({"client": format!("c{number}")})));
+    weir.post("/v1/import", json!({"rows": rows})).await.ok();
+    let times = sqlx::query_scalar::<_, i64>("SELECT COUNT(DISTINCT at) FROM audit WHERE kind = 'client'");
+    assert_eq!(times.fetch_one(weir.control.store().read()).await.unwrap(), 1);
+}

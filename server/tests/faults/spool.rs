@@ -53,6 +53,23 @@ async fn checks_do_not_wait_for_a_long_write() {
 }
 
 #[tokio::test]
+async fn a_disk_that_hangs_gets_a_prompt_answer_and_charges_nothing() {
+    let impatient = |config: &mut weir_control::Config| config.store_timeout = Some(std::time::Duration::from_secs(1));
+    let weir = Weir::with(Stores::new(Backend::Sqlite).await, impatient).await;
+    // Opening a pipe to write waits until it has a reader.
+    let draft = spool(&weir.stores).with_added_extension("new");
+    assert!(std::process::Command::new("mkfifo").arg(&draft).status().unwrap().success());
+    assert_eq!(weir.post("/v1/check", json!({"client": "acme", "hold": {"usd": 1}})).await.status, 503);
+    assert_eq!(weir.check(json!({"ip": "203.0.113.7"})).await["degraded"], true);
+
+    let _reader = std::fs::File::open(&draft).unwrap();
+    std::fs::remove_file(draft).unwrap();
+    eventually("the store is back", async || weir.control.is_ready().then_some(())).await;
+    assert_eq!(weir.limit(json!({"client": "acme"}), "budget").await["held"], "0");
+    assert_eq!(calls(&weir).await, 1);
+}
+
+#[tokio::test]
 async fn a_backup_and_a_move_take_what_a_crash_left() {
     let weir = with_seven_calls().await;
     for source in [weir.stores.clone(), as_if_killed(&weir).await] {
@@ -119,7 +136,9 @@ async fn it_is_replaced_before_it_grows_large_and_loses_nothing() {
         weir.check(json!(vec![json!({"client": client, "tool": tool}); 1000])).await;
     }
     let size = || spool(&weir.stores).metadata().unwrap().len();
-    eventually("the spool is replaced", async || (size() < 8 << 20).then_some(())).await;
+    assert!(size() > 16 << 20);
+    let is_replaced = async || weir.control.sync_checks().await.ok().filter(|()| size() < 1 << 20);
+    eventually("the spool is replaced", is_replaced).await;
     weir.check(json!({"client": client})).await;
     assert_eq!(calls_in(as_if_killed(&weir).await).await, 30_001);
 }

@@ -71,9 +71,10 @@ impl Control {
         self.drain_spool().await?;
         let now = self.now();
         let mut writer = self.store.events.begin().await?;
+        // Before the stream is locked, so that a wait for it holds up no other node.
+        let mut ids = self.event_ids.lock().await;
         let next = sqlx::query_scalar("UPDATE streams SET head = head + 1 WHERE id = $1 RETURNING head");
         let seq: i64 = next.bind(EVENTS).fetch_one(&mut *writer).await?;
-        let mut ids = self.event_ids.lock().await;
         let mut taken = ids.find(&mut writer, seq, items, now).await?;
         taken.reserve(items.len());
 

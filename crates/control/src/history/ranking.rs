@@ -1,6 +1,6 @@
 //! The clients that used the most over a long range, summed from packed days.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use hashbrown::HashMap;
 
@@ -30,20 +30,26 @@ impl Control {
         if !reading.has_copies(self).await? {
             return Ok(None);
         }
+        let order = |a: &Line, b: &Line| (rank.key(&a.figures), &a.client).cmp(&(rank.key(&b.figures), &b.client));
         let mut top = Vec::new();
         for part in reading.parts() {
             let part = reading.read(self, part).await?;
             let mut sums: HashMap<&str, Figures> = HashMap::new();
             part.visit(|row| *sums.entry(row.client).or_default() += row.figures)?;
-            let mut sums = Vec::from_iter(sums);
-            if sums.len() > limit {
-                sums.select_nth_unstable_by_key(limit, |(client, figures)| (rank.key(figures), *client));
-            }
             let line = |(client, figures): (&str, Figures)| Line { client: client.into(), figures, ..Line::default() };
-            top.extend(sums.into_iter().take(limit).map(line));
+            let mut sums = Vec::from_iter(sums);
+            keep_least(&mut sums, limit, |a, b| (rank.key(&a.1), a.0).cmp(&(rank.key(&b.1), b.0)));
+            top.extend(sums.into_iter().map(line));
+            keep_least(&mut top, limit, order);
         }
-        top.sort_unstable_by(|a, b| (rank.key(&a.figures), &a.client).cmp(&(rank.key(&b.figures), &b.client)));
-        top.truncate(limit);
+        top.sort_unstable_by(order);
         Ok(Some(top))
+    }
+}
+
+fn keep_least<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> Ordering) {
+    if items.len() > count {
+        items.select_nth_unstable_by(count, order);
+        items.truncate(count);
     }
 }

@@ -30,8 +30,9 @@ impl Control {
     async fn read_new_batches(&self) -> Result<()> {
         let mut connection = self.store.read().acquire().await?;
         loop {
-            let mut positions = self.follower.positions.lock().clone();
+            // The marks first: this node's own folds never pass its positions.
             let (folded, _) = fold_marks(&mut connection).await?;
+            let mut positions = self.follower.positions.lock().clone();
             let followed = folded.keys().filter(|stream| **stream == EVENTS || self.fleet.is_some());
             positions = followed.map(|stream| (*stream, positions.get(stream).copied().unwrap_or(0))).collect();
 

@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use sqlx::AnyConnection;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use super::spool_file::{Place, SUFFIX, SpoolFile};
 use super::{SOLE, append};
@@ -23,10 +23,15 @@ const ROW_BYTES: usize = 256 << 10;
 const MAX_OPEN_BYTES: usize = 64 << 20;
 /// A file of this size is replaced by one without the drained batches.
 const FILE_BYTES: usize = 16 << 20;
+/// If a drain takes longer, the file itself is synced.
+const DRAIN_WAIT: Duration = Duration::from_millis(150);
 
 pub struct Spool {
     place: Place,
-    state: Mutex<State>,
+    /// Held while the file is written, so that a batch lands in the row that it is marked with.
+    state: Arc<Mutex<State>>,
+    /// The last drain failed.
+    is_stuck: AtomicBool,
     draining: Coalesced,
     is_full: Notify,
 }
@@ -39,8 +44,23 @@ struct State {
     open: Vec<u8>,
     /// The row before it, until that is known to be in the journal.
     sealed: Option<Arc<Vec<u8>>>,
-    /// The last drain failed.
-    is_stuck: bool,
+}
+
+impl State {
+    fn new_file(&self, place: &Place) -> std::io::Result<SpoolFile> {
+        let sealed = self.sealed.iter().map(|body| (self.seq - 1, &body[..]));
+        place.replace(sealed.chain([(self.seq, &self.open[..])]))
+    }
+
+    /// The next row for the journal.
+    fn seal(&mut self) -> Option<(i64, Arc<Vec<u8>>)> {
+        if self.sealed.is_none() && !self.open.is_empty() {
+            let room = Vec::with_capacity(self.open.len().min(2 * ROW_BYTES));
+            self.sealed = Some(Arc::new(std::mem::replace(&mut self.open, room)));
+            self.seq += 1;
+        }
+        Some((self.seq - 1, self.sealed.clone()?))
+    }
 }
 
 /// The checks that a SQLite database's spool holds at one moment.
@@ -84,23 +104,31 @@ impl Spool {
         let (seq, key) = left.add_to(&mut *store.checks.take().await?).await?;
         store.sync().await?;
         left.place.remove().map_err(failed)?;
-        let state = Mutex::new(State { file: None, seq, open: Vec::new(), sealed: None, is_stuck: false });
         Ok(Some(Self {
             place: Place { key, ..left.place },
-            state,
+            state: Arc::new(Mutex::new(State { file: None, seq, open: Vec::new(), sealed: None })),
+            is_stuck: AtomicBool::new(false),
             draining: Coalesced::default(),
             is_full: Notify::new(),
         }))
     }
 
-    /// Once this returns, the batch survives `kill -9`. If it fails, the batch is surely not there.
-    pub(super) fn append(&self, body: &[u8]) -> Result<()> {
-        let mut state = self.state.lock();
-        if state.is_stuck || state.open.len() >= MAX_OPEN_BYTES {
+    /// Once this returns, the batch survives `kill -9`. If it fails, is abandoned or `is_too_late` when the
+    /// write ends, the batch is never drained, and the next one replaces the file.
+    pub(super) async fn append(&self, body: &[u8], is_too_late: impl Fn() -> bool) -> Result<()> {
+        let mut state = self.state.clone().lock_owned().await;
+        if self.is_stuck() || state.open.len() >= MAX_OPEN_BYTES {
             return Err(Error::STORE_DOWN);
         }
-        let mut file = state.file.take().map_or_else(|| self.new_file(&state), Ok)?;
-        file.append(state.seq, body).map_err(failed)?;
+        let (place, batch) = (self.place.clone(), body.to_vec());
+        let write = move || {
+            let mut file = state.file.take().map_or_else(|| state.new_file(&place), Ok)?;
+            file.append(state.seq, &batch).map(|()| (state, file))
+        };
+        let (mut state, file) = on_a_thread(write).await?;
+        if is_too_late() {
+            return Err(Error::STORE_DOWN);
+        }
         state.file = Some(file);
         state.open.extend_from_slice(body);
         if state.open.len() >= ROW_BYTES {
@@ -110,7 +138,7 @@ impl Spool {
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.state.lock().is_stuck
+        self.is_stuck.load(Relaxed)
     }
 
     /// For a clean stop, once all is drained and synced: the database is then one file again.
@@ -118,32 +146,19 @@ impl Spool {
         self.place.remove().map_err(failed)
     }
 
-    fn new_file(&self, state: &State) -> Result<SpoolFile> {
-        let sealed = state.sealed.iter().map(|body| (state.seq - 1, &body[..]));
-        self.place.replace(sealed.chain([(state.seq, &state.open[..])])).map_err(failed)
-    }
-
-    /// The next row for the journal.
-    fn seal(&self) -> Option<(i64, Arc<Vec<u8>>)> {
-        let mut state = self.state.lock();
-        if state.sealed.is_none() && !state.open.is_empty() {
-            let room = Vec::with_capacity(state.open.len().min(2 * ROW_BYTES));
-            state.sealed = Some(Arc::new(std::mem::replace(&mut state.open, room)));
-            state.seq += 1;
+    async fn shorten(&self) -> Result<()> {
+        let (mut state, place) = (self.state.clone().lock_owned().await, self.place.clone());
+        if state.file.as_ref().is_none_or(|file| file.bytes < FILE_BYTES) {
+            return Ok(());
         }
-        Some((state.seq - 1, state.sealed.clone()?))
-    }
-
-    fn note_drained(&self) {
-        let mut state = self.state.lock();
-        (state.sealed, state.is_stuck) = (None, false);
-        if state.file.as_ref().is_some_and(|file| file.bytes >= FILE_BYTES)
-            && let Ok(new) = self.new_file(&state)
-        {
-            // Closing the old file frees its pages, which takes milliseconds.
+        on_a_thread(move || {
+            let new = state.new_file(&place)?;
             let old = state.file.replace(new);
-            tokio::task::spawn_blocking(move || drop(old));
-        }
+            // Closing the old file frees its pages, which takes milliseconds.
+            drop((state, old));
+            Ok(())
+        })
+        .await
     }
 }
 
@@ -161,23 +176,42 @@ impl Control {
     pub(crate) async fn drain_spool(&self) -> Result<()> {
         let Some(spool) = &self.spool else { return Ok(()) };
         let drain = async {
-            let has_leftover = spool.state.lock().sealed.is_some();
-            for (seq, body) in std::iter::from_fn(|| spool.seal()).take(1 + usize::from(has_leftover)) {
+            let has_leftover = spool.state.lock().await.sealed.is_some();
+            for _ in 0..=usize::from(has_leftover) {
+                let Some((seq, body)) = spool.state.lock().await.seal() else { break };
                 // If an earlier try did land, this one changes nothing.
-                let written =
-                    async { append(&mut *self.store.checks.take().await?, SOLE, seq, self.now(), &body).await };
-                if let Err(cause) = written.await {
-                    spool.state.lock().is_stuck = true;
-                    return Err(cause);
-                }
+                let write = async { append(&mut *self.store.checks.take().await?, SOLE, seq, self.now(), &body).await };
+                let written = write.await;
+                spool.is_stuck.store(written.is_err(), Relaxed);
+                written?;
                 self.follower.positions.lock().insert(SOLE, seq);
                 self.unsynced.store(true, Relaxed);
-                spool.note_drained();
+                spool.state.lock().await.sealed = None;
             }
             Ok(())
         };
         spool.draining.run(drain).await
     }
+
+    /// Makes every check that was answered before this call survive a power cut. PostgreSQL sees to that itself.
+    pub async fn sync_checks(&self) -> Result<()> {
+        let (Some(spool), control) = (&self.spool, self.clone()) else { return Ok(()) };
+        let drained = tokio::time::timeout(DRAIN_WAIT, self.detach(async move { control.drain_spool().await })).await;
+        if self.unsynced.swap(false, Relaxed) {
+            self.store.sync().await.inspect_err(|_| self.unsynced.store(true, Relaxed))?;
+        }
+        if let Ok(Ok(())) = drained {
+            return spool.shorten().await;
+        }
+        let place = spool.place.clone();
+        on_a_thread(move || place.sync()).await?;
+        drained.unwrap_or(Ok(()))
+    }
+}
+
+/// A disk can hang, and the rest of the service must not.
+async fn on_a_thread<T: Send + 'static>(work: impl FnOnce() -> std::io::Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Internal(cause.to_string()))?.map_err(failed)
 }
 
 fn failed(cause: std::io::Error) -> Error {

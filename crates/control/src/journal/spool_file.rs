@@ -14,6 +14,7 @@ use crate::store::create_private;
 /// What follows the database's name in the file's.
 pub const SUFFIX: &str = "-checks";
 
+#[derive(Clone)]
 pub struct Place {
     pub path: PathBuf,
     /// Seeds each checksum, so that a file which was written for another database reads as empty.
@@ -45,6 +46,12 @@ impl Place {
             rows.entry(seq).or_default().extend_from_slice(body);
         }
         Ok(rows)
+    }
+
+    /// Makes what the file holds survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        if_there(File::open(&self.path).and_then(|file| file.sync_data()))?;
+        self.path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
     }
 
     pub fn remove(&self) -> Result<()> {

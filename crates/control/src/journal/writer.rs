@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::queue::{Batch, take_awaited};
-use super::{Ticket, append, batch};
+use super::{Spool, Ticket, append, batch};
 use crate::{Control, Error, Result};
 
 /// A write that takes this long is given up, and its connection with it.
@@ -28,10 +28,7 @@ pub async fn write_checks(control: Control) {
                 continue;
             }
         };
-        // A write to the spool is too cheap to be worth sharing further.
-        if control.spool.is_none() {
-            control.queue.let_fill().await;
-        }
+        control.queue.let_fill().await;
         let batch = control.queue.seal();
         if batch.body.is_empty() {
             let _ = batch.ticket.set(true);
@@ -47,10 +44,7 @@ pub async fn write_checks(control: Control) {
 
 impl Control {
     async fn commit(&self, Batch { mut body, ticket }: Batch, seq: i64) {
-        let written = match &self.spool {
-            Some(spool) => spool.append(&body),
-            None => self.write_row(seq, &body, &ticket).await,
-        };
+        let written = self.write_in_time(seq, &body, &ticket).await;
         if let Err(cause) = &written {
             tracing::error!(%cause, "cannot write to the store; deciding from memory until it is back");
             self.fail(&ticket);
@@ -73,8 +67,11 @@ impl Control {
         self.queue.go_down().iter().for_each(|record| self.refund(record));
     }
 
-    async fn write_row(&self, seq: i64, body: &[u8], ticket: &Ticket) -> Result<()> {
+    async fn write_in_time(&self, seq: i64, body: &[u8], ticket: &Ticket) -> Result<()> {
         let mut write = std::pin::pin!(async {
+            if let Some(spool) = &self.spool {
+                return spool.append(body, || ticket.initialized()).await;
+            }
             let mut writer = self.store.checks.take().await?;
             // Callers who were told 503 while the connection was awaited must not be charged after all.
             let is_written = !ticket.initialized() && append(&mut writer, self.stream, seq, self.now(), body).await?;
@@ -94,7 +91,8 @@ impl Control {
         let mut kept = body.clone();
         let awaited = take_awaited(&mut kept);
         loop {
-            if !is_connected {
+            // Behind a spool, a slow write is no reason to wait for SQLite's writer.
+            if !is_connected && self.spool.as_ref().is_none_or(Spool::is_stuck) {
                 self.store.checks.close().await;
             }
             if let Ok(Ok(first_stands)) = timeout(GIVE_UP, self.write_again(seq, &kept)).await {
@@ -116,7 +114,7 @@ impl Control {
     async fn write_again(&self, seq: i64, body: &[u8]) -> Result<bool> {
         if let Some(spool) = &self.spool {
             self.drain_spool().await?;
-            return spool.append(body).map(|()| false);
+            return spool.append(body, || false).await.map(|()| false);
         }
         let mut writer = self.store.checks.take().await?;
         // A node that was cut off for long may have had its stream cleared away.

@@ -8,7 +8,7 @@ use weir_engine::{Policy, Time};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Revision, store};
-use crate::audit::Act;
+use crate::audit::{self, Act};
 use crate::store::{Writer, bump};
 use crate::{Actor, Control, Error, Result};
 
@@ -145,8 +145,10 @@ impl Control {
                 ..Act::new(action, &diff.kind, &diff.id)
             };
             let last = store(&mut writer, &entries).await?;
+            // One time for them all, by which the audit log shows them as one change.
+            let now = self.now();
             for changes in changes.chunks(2 * ENTRIES_PER_TURN) {
-                self.audit(&mut writer, actor, &changes.iter().map(act).collect::<Vec<_>>()).await?;
+                audit::record(&mut writer, now, actor, &changes.iter().map(act).collect::<Vec<_>>()).await?;
             }
             writer.commit().await?;
             let revisions = (last + 1 - entries.len() as i64..).zip(entries);

@@ -15,7 +15,9 @@ pub async fn back_up(store: &Store, path: &str) -> Result<()> {
         return Err(Error::invalid("database", "only SQLite is copied this way; use pg_dump for PostgreSQL"));
     };
     sqlx::query("VACUUM INTO $1").bind(path).execute(store.read()).await?;
-    let url = SqliteConnectOptions::new().filename(path).to_url_lossy();
+    // A URL would resolve `..` by itself, and sqlx escapes all but the percent sign.
+    let real = std::fs::canonicalize(path).map_err(sqlx::Error::Io)?;
+    let url = SqliteConnectOptions::new().filename(real.to_string_lossy().replace('%', "%25")).to_url_lossy();
     let mut copy = AnyConnectOptions::from_url(&url)?.connect().await?;
     spooled.add_to(&mut copy).await?;
     Ok(copy.close().await?)

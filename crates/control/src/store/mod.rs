@@ -1,4 +1,4 @@
-//! The database. SQL is written once for SQLite and PostgreSQL; all that differs is in this module.
+//! The database. SQL is written once for SQLite and PostgreSQL; what differs in it is in this module.
 //!
 //! Use only `BIGINT`, `TEXT` and `BYTEA` columns, `$1` placeholders, and `CAST(… AS BIGINT)` around sums.
 

@@ -51,9 +51,10 @@ impl Policy {
         Resolved { limits, lifts }
     }
 
-    /// When a lift that covers the caller next starts or ends.
-    pub(crate) fn next_lift_edge(&self, caller: &Caller, after: Time) -> Option<Time> {
-        self.lifts_around(caller).flat_map(|lift| [lift.starts, lift.ends]).filter(|edge| *edge > after).min()
+    /// When a lift on one of the caller's limits next starts or ends.
+    pub(crate) fn next_lift_edge(&self, caller: &Caller, limit: &str, after: Time) -> Option<Time> {
+        let lifts = self.lifts_around(caller).filter(|lift| lift.limits.contains_key(limit));
+        lifts.flat_map(|lift| [lift.starts, lift.ends]).filter(|edge| *edge > after).min()
     }
 
     /// In order of precedence, in force or not.

@@ -140,7 +140,9 @@ fn assert_waits_are_true(mut world: World, steps: &[Step]) {
         let Some(wait) = refusal.retry_after.filter(|_| refusal.reason != Some(Reason::Held)) else { continue };
         let [sooner, then] = [wait - 1, wait].map(|wait| trial(&world, &check, world.now + wait as i64 * 1000));
         assert!(!sooner.allowed, "{} passes sooner", verdict(&refusal));
-        let is_excused = then.limit != refusal.limit && then.reason == Some(Reason::Held);
+        // Only a rate limit's wait allows for its own holds.
+        let is_own_rate = then.limit == refusal.limit && refusal.reason == Some(Reason::RateLimited);
+        let is_excused = then.reason == Some(Reason::Held) && !is_own_rate;
         // A call that only a lift had room for may have lost its chance by then.
         let is_excused = is_excused || then.reason == Some(Reason::TooLarge);
         assert!(then.allowed || is_excused, "{}, then {}", verdict(&refusal), verdict(&then));

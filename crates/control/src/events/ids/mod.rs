@@ -84,7 +84,7 @@ impl Ids {
         now: Time,
     ) -> Result<HashMap<Digest, i64>> {
         if seq <= self.seq {
-            // The database has lost batches, as in a failover, and their events must be taken again.
+            // The database has gone back in time, so what is in memory may no longer be in it.
             *self = Self::load(writer).await?;
         } else if seq > self.seq + 1 {
             self.catch_up(writer).await?;

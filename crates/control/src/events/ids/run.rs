@@ -114,10 +114,10 @@ type Pages = Vec<(i64, Vec<u8>)>;
 
 impl Heading {
     /// Its ids in a share that is a few bits narrower than its own.
-    pub async fn read(&self, writer: &mut Writer, share: Share) -> Result<Vec<Taken>> {
+    pub async fn read(&self, connection: &mut AnyConnection, share: Share) -> Result<Vec<Taken>> {
         let query = sqlx::query_scalar("SELECT body FROM id_pages WHERE page >= $1 AND page <= $2");
         let query = query.bind(self.page_of(share.first_key())).bind(self.page_of(share.last_key()));
-        let pages: Vec<Vec<u8>> = query.fetch_all(&mut **writer).await?;
+        let pages: Vec<Vec<u8>> = query.fetch_all(connection).await?;
         Ok(pages.iter().flat_map(|body| Taken::decode(body)).collect())
     }
 

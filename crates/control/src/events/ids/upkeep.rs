@@ -29,10 +29,12 @@ impl Control {
         let mut writer = self.lock_runs().await?;
         let log = read_log(&mut writer, 0).await?;
         let taken: Vec<Taken> = log.iter().flat_map(|(_, body)| Taken::decode(body)).collect();
-        if let Some(&(last_seq, _)) = log.last().filter(|_| taken.len() >= at_least) {
-            run::write(&mut writer, Share::default(), last_seq, taken).await?;
-            sqlx::query("DELETE FROM id_log WHERE seq <= $1").bind(last_seq).execute(&mut *writer).await?;
-        }
+        let Some(&(last_seq, _)) = log.last().filter(|_| taken.len() >= at_least) else {
+            writer.commit().await?;
+            return self.read_event_ids().await.map(drop);
+        };
+        run::write(&mut writer, Share::default(), last_seq, taken).await?;
+        sqlx::query("DELETE FROM id_log WHERE seq <= $1").bind(last_seq).execute(&mut *writer).await?;
         writer.commit().await?;
         // One split for each run that is sealed keeps up with eight levels of them.
         match due_for_splitting(&mut self.read_event_ids().await?) {
@@ -44,12 +46,9 @@ impl Control {
     /// Deletes the ids that are past remembering. A run goes when its newest id does.
     pub async fn forget_event_ids(&self) -> Result<()> {
         let before = self.now() - ID_MEMORY_MS;
-        for heading in self.read_event_ids().await?.iter().filter(|heading| heading.newest <= before) {
-            let mut writer = self.lock_runs().await?;
-            heading.delete(&mut writer).await?;
-            writer.commit().await?;
-        }
-        self.read_event_ids().await?;
+        let mut old = self.read_event_ids().await?;
+        old.retain(|heading| heading.newest <= before);
+        self.delete_runs(&old).await?;
         self.event_ids.lock().await.logged.retain(|_, (_, at, _)| *at > before);
         let sql = "DELETE FROM id_log WHERE seq IN (SELECT seq FROM id_log WHERE at <= $1 LIMIT $2)";
         loop {
@@ -62,21 +61,27 @@ impl Control {
         }
     }
 
-    /// If another node has split them first, their pages are gone, and this writes nothing.
+    /// One run to a transaction, and the old ones go last. If it is cut short, some ids are only stored twice.
     async fn split_runs(&self, runs: &[Heading]) -> Result<()> {
-        let mut writer = self.lock_runs().await?;
         let last_seq = runs.iter().map(|heading| heading.last_seq).max().unwrap_or_default();
         for share in runs[0].share.split(SPLIT_BITS) {
             let mut taken = Vec::new();
             for heading in runs {
-                taken.extend(heading.read(&mut writer, share).await?);
+                taken.extend(heading.read(&mut *self.store.read().acquire().await?, share).await?);
             }
+            let mut writer = self.lock_runs().await?;
             run::write(&mut writer, share, last_seq, taken).await?;
+            writer.commit().await?;
         }
+        self.delete_runs(runs).await
+    }
+
+    async fn delete_runs(&self, runs: &[Heading]) -> Result<()> {
         for heading in runs {
+            let mut writer = self.lock_runs().await?;
             heading.delete(&mut writer).await?;
+            writer.commit().await?;
         }
-        writer.commit().await?;
         self.read_event_ids().await.map(drop)
     }
 
