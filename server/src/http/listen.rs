@@ -70,7 +70,8 @@ async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>
     let service = service_fn(|request| {
         link.was_used.store(true, Relaxed);
         let link = link.clone();
-        async move { Ok::<_, Infallible>(link.front.answer(request, link.peer).await) }
+        // Boxed, or HTTP/2 would copy its kilobytes into a task and out again, several times a call.
+        Box::pin(async move { Ok::<_, Infallible>(link.front.answer(request, link.peer).await) })
     });
     let mut builder = Builder::new(TokioExecutor::new());
     // hyper's own header timeout sets a timer for every request; the watch sets one for many.

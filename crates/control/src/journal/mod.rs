@@ -11,6 +11,7 @@ mod pace;
 mod pages;
 mod queue;
 mod recover;
+mod scribe;
 mod spool;
 mod spool_file;
 mod writer;

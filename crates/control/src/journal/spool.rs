@@ -10,6 +10,7 @@ use std::time::Duration;
 use sqlx::AnyConnection;
 use tokio::sync::{Mutex, Notify};
 
+use super::scribe::Scribe;
 use super::spool_file::{Place, SUFFIX, SpoolFile};
 use super::{SOLE, append};
 use crate::secrets::random_id;
@@ -32,6 +33,7 @@ pub struct Spool {
     state: Arc<Mutex<State>>,
     /// The last drain failed.
     is_stuck: AtomicBool,
+    scribe: Scribe,
     draining: Coalesced,
     is_full: Notify,
 }
@@ -108,6 +110,7 @@ impl Spool {
             place: Place { key, ..left.place },
             state: Arc::new(Mutex::new(State { file: None, seq, open: Vec::new(), sealed: None })),
             is_stuck: AtomicBool::new(false),
+            scribe: Scribe::start().map_err(failed)?,
             draining: Coalesced::default(),
             is_full: Notify::new(),
         }))
@@ -125,7 +128,7 @@ impl Spool {
             let mut file = state.file.take().map_or_else(|| state.new_file(&place), Ok)?;
             file.append(state.seq, &batch).map(|()| (state, file))
         };
-        let (mut state, file) = on_a_thread(write).await?;
+        let (mut state, file) = self.scribe.run(write).await.map_err(failed)?;
         if is_too_late() {
             return Err(Error::STORE_DOWN);
         }
