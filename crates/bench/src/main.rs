@@ -45,7 +45,7 @@ enum Part {
 
 #[derive(Clone, Parser)]
 pub struct Setup {
-    /// What to measure [default: everything, which takes about 35 minutes]
+    /// What to measure [default: everything, which takes about 45 minutes]
     parts: Vec<Part>,
     #[arg(long, default_value = "target/release/weir")]
     weir: PathBuf,

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 const MAX_QUEUED_BYTES: usize = 16 << 20;
 /// A batch of this size shares the cost of its commit among enough calls.
 const FULL_BYTES: usize = 32 << 10;
-const MAX_FILL_TURNS: usize = 8;
+const MAX_FILL_TURNS: usize = 3;
 
 /// Becomes true once the batch is committed, or false once it is too late to wait for.
 pub type Ticket = Arc<SetOnce<bool>>;
@@ -67,6 +67,8 @@ impl Queue {
         let length = || self.open.lock().body.len();
         for _ in 0..MAX_FILL_TURNS {
             let before = length();
+            // An HTTP/2 call takes two turns to get here: its connection's, and then its own.
+            tokio::task::yield_now().await;
             tokio::task::yield_now().await;
             if length() == before || length() >= FULL_BYTES {
                 return;
