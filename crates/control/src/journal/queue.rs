@@ -13,8 +13,6 @@ use crate::{Error, Result};
 
 /// About 300,000 checks. Past it, calls are shed.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
-/// A batch of this size shares the cost of its commit among enough calls.
-const FULL_BYTES: usize = 32 << 10;
 const MAX_FILL_TURNS: usize = 3;
 
 /// Becomes true once the batch is committed, or false once it is too late to wait for.
@@ -63,14 +61,14 @@ impl Queue {
     }
 
     /// Lets requests that have already arrived join the open batch. It never waits for more to come.
-    pub(super) async fn let_fill(&self) {
+    pub(super) async fn let_fill(&self, full_bytes: usize) {
         let length = || self.open.lock().body.len();
         for _ in 0..MAX_FILL_TURNS {
             let before = length();
             // An HTTP/2 call takes two turns to get here: its connection's, and then its own.
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
-            if length() == before || length() >= FULL_BYTES {
+            if length() == before || length() >= full_bytes {
                 return;
             }
         }

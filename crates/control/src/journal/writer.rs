@@ -8,6 +8,10 @@ use super::queue::{Batch, take_awaited};
 use super::{Spool, Ticket, append, batch};
 use crate::{Control, Error, Result};
 
+/// A batch of this size shares the cost of its commit among enough calls.
+const FULL_ROW_BYTES: usize = 32 << 10;
+/// The spool costs far less, and smaller batches let callers work while the next one is decided.
+const FULL_SPOOL_BYTES: usize = 1 << 10;
 /// A write that takes this long is given up, and its connection with it.
 const GIVE_UP: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(100);
@@ -28,7 +32,7 @@ pub async fn write_checks(control: Control) {
                 continue;
             }
         };
-        control.queue.let_fill().await;
+        control.queue.let_fill(if control.spool.is_some() { FULL_SPOOL_BYTES } else { FULL_ROW_BYTES }).await;
         let batch = control.queue.seal();
         if batch.body.is_empty() {
             let _ = batch.ticket.set(true);
