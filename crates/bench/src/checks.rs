@@ -107,7 +107,7 @@ pub async fn with_a_million_clients(setup: &Setup) -> Result<()> {
         Contender::weir("1,000,000 clients", &many, many.checks(by_client(MILLION))?),
     ];
     // Folding a million clients begins after a minute and is long, so only a longer run has all of one in it.
-    let long = Setup { runs: 1, seconds: 25 * setup.seconds, ..setup.clone() };
+    let long = Setup { runs: 1, seconds: 20 * setup.seconds, ..setup.clone() };
     race(&long, &format!("Checks by number of clients, one run of {} s", long.seconds), &contenders).await?;
 
     many.checks(by_client(MILLION))?.run(setup.seconds).await?;
