@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::counters::{Charge, Direction, Hold, HoldTerms, MAX_EVENT_LEAD, Now, OnLapse, Step};
+use crate::counters::{Charge, Direction, Hold, MAX_EVENT_LEAD, Now, OnLapse, Step};
 use crate::record::{Kind, Record};
 use crate::values::{LiftId, Span, Time, Usd};
 
@@ -20,6 +20,18 @@ pub enum Budget {
 impl Budget {
     pub fn day_of(at: Time) -> Self {
         Self::Day(at.floor(Span::DAY))
+    }
+
+    /// Those that a charge's hold sets dollars aside in, if it has one that does.
+    pub fn held_by(charge: &Charge) -> impl Iterator<Item = Self> {
+        let terms = match &charge.step {
+            Step::Hold { terms, .. } if terms.amounts.usd().0 > 0 => Some(terms),
+            _ => None,
+        };
+        terms.into_iter().flat_map(|terms| {
+            let lifts = terms.lifts.iter().flatten().copied().map(Self::Lift);
+            lifts.chain([Self::day_of(charge.time)])
+        })
     }
 }
 
@@ -76,6 +88,12 @@ impl Spend {
             }
         }
         taken
+    }
+
+    /// Each budget that has dollars held in it, and how many.
+    pub fn all_held(&self) -> Vec<(Budget, Usd)> {
+        let totals = self.totals.lock();
+        totals.taken.iter().filter(|(_, taken)| taken.held.0 > 0).map(|(budget, taken)| (*budget, taken.held)).collect()
     }
 
     pub fn on_day(&self, at: Time) -> Usd {
@@ -142,7 +160,7 @@ impl Spend {
         let Step::Hold { terms, .. } = &charge.step else { return };
         let usd = terms.amounts.usd();
         let mut totals = self.totals.lock();
-        for budget in budgets_to_reserve(terms, charge.time) {
+        for budget in Budget::held_by(charge) {
             totals.taken.entry(budget).or_default().held += usd;
             *totals.lapses.entry((until, budget)).or_default() += usd;
         }
@@ -153,7 +171,7 @@ impl Spend {
     pub fn unreserve(&self, charge: &Charge, until: Time) {
         let Step::Hold { terms, .. } = &charge.step else { return };
         let mut totals = self.totals.lock();
-        for budget in budgets_to_reserve(terms, charge.time) {
+        for budget in Budget::held_by(charge) {
             totals.release(until, budget, terms.amounts.usd());
         }
     }
@@ -203,10 +221,6 @@ impl Totals {
 
 fn budgets_of(hold: &Hold) -> impl Iterator<Item = Budget> {
     hold.lifts().iter().copied().map(Budget::Lift).chain([Budget::day_of(hold.at)])
-}
-
-fn budgets_to_reserve(terms: &HoldTerms, at: Time) -> impl Iterator<Item = Budget> {
-    terms.lifts.iter().flatten().copied().map(Budget::Lift).chain([Budget::day_of(at)])
 }
 
 /// One that is charged when it lapses is released by the record of that.

@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use weir_engine::{Budget, Span};
+use weir_engine::Span;
 
 use super::{on_redis, three_nodes};
-use crate::support::{Backend, Balance, Books, Redis, Stores, Weir, free_port, usd};
+use crate::support::{Balance, Books, Redis, Weir, free_port, usd};
 
 async fn hear_each_other(nodes: &[Weir]) {
     for node in nodes {
@@ -114,43 +114,3 @@ async fn a_stream_of_refunds_on_two_nodes_keeps_nobody_waiting_on_the_third() {
     assert_eq!(nodes[2].get("/v1/usage").await.ok()["total"]["usd"], (1000 - refunds.get()).to_string());
 }
 
-/// Sends 100 holds of 50 cents at once to each node, each for a client of its own, and counts those allowed.
-async fn holds_allowed(nodes: &[Weir], round: &str) -> usize {
-    let checks = nodes.iter().cycle().take(100 * nodes.len()).enumerate().map(|(number, node)| {
-        node.check(json!({"client": format!("{round}-{number}"), "ip": "203.0.113.7", "hold": {"usd": "0.5"}}))
-    });
-    join_all(checks).await.iter().filter(|decision| decision["allowed"] == true).count()
-}
-
-/// With upkeep off, nodes hear of each other's holds only by the way, which is the worst case.
-async fn assert_each_node_grants_at_most_the_budget(nodes: &[Weir], budget: Budget) {
-    hear_each_other(nodes).await;
-    let allowed = holds_allowed(nodes, "first").await;
-    println!("{} nodes allowed {allowed} holds, where 20 fit", nodes.len());
-    assert!((20..=20 * nodes.len()).contains(&allowed), "{allowed} were allowed");
-
-    hear_each_other(nodes).await;
-    assert_eq!(holds_allowed(nodes, "second").await, 0);
-    for node in nodes {
-        assert_eq!(node.control.meter().readings().spend().taken(budget).held.0, usd("0.5").0 * allowed as u64);
-    }
-}
-
-#[tokio::test]
-async fn holds_pass_a_lifts_budget_only_by_what_other_nodes_have_just_granted() {
-    for in_use in [1, 3] {
-        let nodes = three_nodes(&Stores::new(Backend::Fleet).await, |_| {}).await;
-        let lift = nodes[0].lift_with_a_budget_of_10().await;
-        let budget = Budget::Lift(lift.as_str().unwrap().parse().unwrap());
-        assert_each_node_grants_at_most_the_budget(&nodes[..in_use], budget).await;
-    }
-}
-
-#[tokio::test]
-async fn holds_pass_the_services_budget_only_by_what_other_nodes_have_just_granted() {
-    for in_use in [1, 3] {
-        let nodes = three_nodes(&Stores::new(Backend::Fleet).await, |_| {}).await;
-        nodes[0].patch("/v1/settings", json!({"daily_budget_usd": 10})).await.ok();
-        assert_each_node_grants_at_most_the_budget(&nodes[..in_use], Budget::day_of(nodes[0].clock.now())).await;
-    }
-}

@@ -16,6 +16,7 @@ macro_rules! on_both_flavours {
     };
 }
 
+mod budgets;
 mod corrections;
 mod distance;
 mod exact;

@@ -135,6 +135,14 @@ impl Policy {
         lift.budget_usd.is_some_and(|budget| spend.under_lift(lift.id) >= budget)
     }
 
+    /// `None` if there is no limit on it.
+    pub fn max_of(&self, budget: Budget) -> Option<Usd> {
+        match budget {
+            Budget::Day(_) => self.settings.daily_budget_usd,
+            Budget::Lift(id) => self.lift(id)?.budget_usd,
+        }
+    }
+
     /// Whether today's spend has reached the service-wide budget.
     pub fn is_over_budget(&self, spend: &Spend, now: Time) -> bool {
         self.settings.daily_budget_usd.is_some_and(|budget| spend.on_day(now) >= budget)

@@ -8,7 +8,6 @@ use std::time::Instant;
 use hashbrown::HashMap;
 use weir_engine::Text;
 
-use super::Shared;
 use super::commands::{self, Place, Reply, Stamps, Turn};
 use super::draft::Trust;
 use super::inbox::Works;
@@ -17,12 +16,11 @@ use super::proposal::Proposal;
 use super::redis::{Command, Keys, Redis};
 use super::replica::Replicas;
 use super::work::{Rebuild, Seen, Work};
+use super::{Shared, TURN_TIMEOUTS};
 use crate::Tasks;
 
 /// The most clients with checks in one round, and the most without. So a large batch of events holds no check up.
 const MAX_CLIENTS: usize = 512;
-/// Losing to other nodes is no outage, so work waits this many times as long for its turn as for a store.
-const TURN_TIMEOUTS: u32 = 25;
 
 pub struct Exchange {
     shared: Arc<Shared>,

@@ -4,6 +4,7 @@
 //! on that client, and writes what that changed if nobody else has meanwhile. Redis holds nothing that the
 //! record does not: a state that is missing or behind is rebuilt from this node's mirror.
 
+mod board;
 mod commands;
 mod draft;
 mod exchange;
@@ -17,10 +18,11 @@ mod state;
 mod work;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use hashbrown::HashSet;
 use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use weir_engine::caller::Named;
 use weir_engine::{Check, Counters, Mode, Outcome, Record, Text, refuse_key};
 use weir_store::Store;
@@ -30,22 +32,27 @@ use crate::{Error, Result, Tasks};
 use exchange::Exchange;
 use inbox::Inbox;
 use redis::Redis;
+use reserved::Reservations;
 use work::{ClientJob, Job};
 
 const COUNTERS_DOWN: Error = Error::Unavailable("the shared counters cannot be reached just now");
+/// Losing to other nodes is no outage, so work waits this many times as long for its turn as for a store.
+const TURN_TIMEOUTS: u32 = 25;
 
 pub struct Shared {
     node: Node,
     inbox: Inbox,
     redis: Redis,
+    reservations: Reservations,
 }
 
 impl Shared {
-    /// Connects, and starts the one task that talks to Redis.
+    /// Connects, and starts the tasks that talk to Redis.
     pub async fn start(urls: &str, store: Store, node: Node, tasks: &Tasks) -> Result<Arc<Self>> {
         let redis = Redis::connect(urls, store, node.store_timeout, tasks).await?;
-        let shared = Arc::new(Self { node, inbox: Inbox::default(), redis: redis.clone() });
+        let shared = Arc::new(Self { node, inbox: Inbox::default(), redis: redis.clone(), reservations: Reservations::default() });
         tasks.spawn_until_closed("sharing counters", Exchange::new(shared.clone(), redis, tasks.clone()).run());
+        tasks.spawn_until_closed("sharing reservations", shared.clone().unpin_ended_reservations());
         Ok(shared)
     }
 
@@ -61,18 +68,25 @@ impl Shared {
     pub async fn decide(&self, checks: &[Check], mode: Mode) -> Result<Vec<Outcome>> {
         let callers: Vec<Named> = checks.iter().map(Check::named).collect();
         let knows_keys = self.learn_keys_of(&callers).await;
-        let replies = self.submit_checks(checks, mode, knows_keys)?;
-        let mut outcomes = Vec::with_capacity(checks.len());
-        for reply in replies {
-            outcomes.extend(reply.await.ok());
-        }
-        if outcomes.len() < checks.len() {
-            for outcome in outcomes.iter().filter(|outcome| outcome.record.is_charged()) {
-                self.take_back(&outcome.record);
+        let began = Instant::now();
+        loop {
+            let mut decided = Decided { shared: self, outcomes: Vec::with_capacity(checks.len()) };
+            for reply in self.submit_checks(checks, mode, knows_keys)? {
+                decided.outcomes.extend(reply.await.ok());
             }
-            return Err(COUNTERS_DOWN);
+            if decided.outcomes.len() < checks.len() {
+                return Err(COUNTERS_DOWN);
+            }
+            if self.confirm(&decided.outcomes).await? {
+                return Ok(std::mem::take(&mut decided.outcomes));
+            }
+            drop(decided);
+            if began.elapsed() > self.node.store_timeout * TURN_TIMEOUTS {
+                return Err(Error::OVERLOADED);
+            }
+            // Nodes that race for the end of a budget may each have given way, and must not come back in step.
+            sleep(began.elapsed().min(self.node.store_timeout).mul_f64(fastrand::f64())).await;
         }
-        Ok(outcomes)
     }
 
     pub async fn read(&self, client: &str) -> Counters {
@@ -168,5 +182,19 @@ impl Shared {
         }
         self.inbox.submit(jobs)?;
         Ok(replies)
+    }
+}
+
+/// Calls that have been charged in Redis. Those that are still here when it is dropped are taken back.
+struct Decided<'a> {
+    shared: &'a Shared,
+    outcomes: Vec<Outcome>,
+}
+
+impl Drop for Decided<'_> {
+    fn drop(&mut self) {
+        for outcome in self.outcomes.iter().filter(|outcome| outcome.record.is_charged()) {
+            self.shared.take_back(&outcome.record);
+        }
     }
 }

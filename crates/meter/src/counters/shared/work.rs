@@ -95,7 +95,7 @@ impl Work {
     /// Answers the jobs that asked for the state to be deleted, if it was.
     pub fn note_forgotten(&mut self, is_deleted: bool) {
         for job in self.jobs.extract_if(.., |job| matches!(job, Job::Forget(_))) {
-            if let (Job::Forget(reply), true) = (job, is_deleted) {
+            if is_deleted && let Job::Forget(reply) = job {
                 let _ = reply.send(());
             }
         }

@@ -42,6 +42,11 @@ impl Keys {
     pub fn of(&self, client: &str) -> String {
         [&self.prefix, client].concat()
     }
+
+    /// No client's id is empty.
+    pub fn of_board(&self) -> String {
+        self.of("")
+    }
 }
 
 /// Cheap to clone.
