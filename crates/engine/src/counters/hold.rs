@@ -99,8 +99,8 @@ impl Hold {
 impl Counters {
     /// The open hold that a user means by this id: its own oldest, or else anyone's.
     pub fn hold(&self, id: &str, user: &str, now: &Now) -> Option<&Hold> {
-        let open = || self.holds_named(id).filter(|hold| hold.is_open(now));
-        open().find(|hold| hold.user == user).or_else(|| open().next())
+        let (_, hold) = self.holds.as_ref()?.meant_by(id, user, |hold| hold.is_open(now))?;
+        Some(hold.as_ref())
     }
 
     /// Oldest first. Some may have lapsed.

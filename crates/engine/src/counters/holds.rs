@@ -230,7 +230,12 @@ impl Holds {
     }
 
     /// Users may well choose the same ids, so a user's own oldest comes before anyone else's.
-    fn meant_by(&self, id: &str, user: &str, is_wanted: impl Fn(&Hold) -> bool) -> Option<(Serial, &Arc<Hold>)> {
+    pub(super) fn meant_by(
+        &self,
+        id: &str,
+        user: &str,
+        is_wanted: impl Fn(&Hold) -> bool,
+    ) -> Option<(Serial, &Arc<Hold>)> {
         let wanted = || self.numbered(id).filter(|(_, hold)| is_wanted(hold));
         wanted().find(|(_, hold)| hold.user == user).or_else(|| wanted().next())
     }

@@ -161,11 +161,6 @@ impl Counters {
         used
     }
 
-    /// What one user has used in the current hour, day or month, since any reset.
-    pub fn user_used_in(&self, user: &str, period: Period, time: Time) -> Amounts {
-        self.user_scope(user).tallied(ALL_TOOLS, period, self.when(time))
-    }
-
     /// The last month that they know a change of renewal day to have made longer.
     pub fn stretched_month(&self) -> Option<Month> {
         self.rare.as_ref()?.stretched

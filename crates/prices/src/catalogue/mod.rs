@@ -146,16 +146,11 @@ impl Catalogue {
         self.date
     }
 
-    /// How many models it lists, over all providers.
-    pub fn model_count(&self) -> usize {
-        self.entries.len()
-    }
-
     pub fn edition(&self) -> Edition {
         Edition {
             date: self.date.map(|date| date.to_string()),
             providers: self.providers.len(),
-            models: self.model_count(),
+            models: self.entries.len(),
             digest: self.digest,
             forced_over: None,
         }
