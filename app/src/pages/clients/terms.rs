@@ -1,5 +1,7 @@
 //! A client's own terms: its limits, the day that its month begins, its next tier and its metadata.
 
+#[cfg(feature = "ssr")]
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weir_engine::values::{Meter, Quantity};
@@ -66,6 +68,18 @@ impl OwnLimit {
     }
 }
 
+/// A form has fields only for limits of the present tier. Those that it does not show, such as the next tier's, stay.
+#[cfg(feature = "ssr")]
+pub fn limits_after_form(
+    mut stored: BTreeMap<String, Quantity>,
+    typed: Vec<(String, Quantity)>,
+    is_shown: impl Fn(&str) -> bool,
+) -> BTreeMap<String, Quantity> {
+    stored.retain(|name, _| !is_shown(name));
+    stored.extend(typed);
+    stored
+}
+
 #[server(endpoint = "view/stored_terms", protocol = Wire)]
 async fn stored_terms(id: String) -> Result<Stored> {
     let Visit { control, actor } = Visit::current()?;
@@ -88,10 +102,7 @@ async fn edit_terms(id: String, version: String, terms: Edited, reason: String) 
     let Visit { control, actor } = Visit::current()?;
     let client = control.clients.get(&actor, &id)?;
     let tier = control.tiers.get(&actor, &client.tier)?.tier;
-    // The form has a field only for the present tier's limits. Others, such as the next tier's, stay.
-    let mut limits = client.limits;
-    limits.retain(|name, _| tier.limit(name).is_none());
-    limits.extend(terms.limits);
+    let limits = limits_after_form(client.limits, terms.limits, |name| tier.limit(name).is_some());
     let edit = weir_engine::policy::ClientEdit {
         limits: Some(limits),
         renews: Some(terms.renews),

@@ -82,10 +82,9 @@ async fn set_user_limits(client: String, user: String, limits: Vec<(String, Quan
     let Visit { control, actor } = Visit::current()?;
     let mut stored = control.clients.get(&actor, &client)?;
     let tier = control.tiers.get(&actor, &stored.tier)?.tier;
-    // The form has a field only for the present tier's limits per user. Others, such as the next tier's, stay.
-    let mut own = stored.user_limits.remove(&user).unwrap_or_default();
-    own.retain(|name, _| tier.limit(name).is_none_or(|limit| limit.per != weir_engine::policy::Per::User));
-    own.extend(limits);
+    let is_shown = |name: &str| tier.limit(name).is_some_and(|limit| limit.per == weir_engine::policy::Per::User);
+    let before = stored.user_limits.remove(&user).unwrap_or_default();
+    let own = super::terms::limits_after_form(before, limits, is_shown);
     let user_limits = Some([(user, own)].into());
     let edit = weir_engine::policy::ClientEdit { user_limits, ..Default::default() };
     control.clients.patch(&actor, &because(reason), &client, edit).await?;
