@@ -1,9 +1,9 @@
 //! What people call the things that Weir knows by id.
 
 use url::form_urlencoded::byte_serialize;
-use weir_engine::Policy;
 use weir_engine::policy::Key;
-use weir_engine::values::KeyId;
+use weir_engine::values::{KeyId, check_id};
+use weir_engine::{Invalid, Policy};
 
 /// `Acme (acme)`, or the id alone. A long name is cut short.
 pub fn client(policy: &Policy, id: &str) -> String {
@@ -11,6 +11,11 @@ pub fn client(policy: &Policy, id: &str) -> String {
         Some(client) if !client.name.is_empty() && *client.name != *id => format!("{:.80} ({id})", client.name),
         _ => id.into(),
     }
+}
+
+/// A client's name alone. Empty if it has none, or is not a client.
+pub(crate) fn client_name(policy: &Policy, id: &str) -> String {
+    policy.client(id).map(|client| client.name.to_string()).unwrap_or_default()
 }
 
 /// `the user “ann” of Acme (acme)`, or the client alone if `user` is empty.
@@ -51,6 +56,16 @@ pub fn key_with_owner(policy: &Policy, id: KeyId) -> String {
 /// The path of one item in a list, whatever its id holds.
 pub fn path_of(list: &str, id: &str) -> String {
     format!("{list}/{}", byte_serialize(id.as_bytes()).collect::<String>().replace('+', "%20"))
+}
+
+/// The `name` that an operator gives a token, an event or a link, without the spaces around it.
+pub(crate) fn checked_name(typed: &str) -> Result<String, Invalid> {
+    let name = typed.trim();
+    check_id("name", name)?;
+    if name.is_empty() {
+        return Err(Invalid::new("name", "must not be blank"));
+    }
+    Ok(name.into())
 }
 
 /// Whether an id is that of a client that was erased and has not started afresh, and so must not be shown or stored.

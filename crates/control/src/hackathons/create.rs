@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use weir_engine::policy::{Client, Entry, Lift};
-use weir_engine::values::{KeyId, LiftId, Meter, Network, Pasted, Quantity, check_client_id, check_id, check_text};
+use weir_engine::values::{KeyId, LiftId, Meter, Network, Pasted, Quantity, check_client_id, check_text};
 use weir_engine::{Policy, Time, Usd};
 
 use super::stored::{self, Stored};
@@ -10,6 +10,7 @@ use super::teams::{TeamKey, issue_key};
 use super::{Hackathon, Hackathons, TeamList, check_dates, tier, with_reason};
 use crate::credits::NewGrant;
 use crate::lifts::{LiftView, Moment, Request, Venue, Zone, instant, name_of};
+use crate::names::checked_name;
 use crate::reports::Sheet;
 use crate::{Actor, Error, Intent, Need, Result, Written};
 
@@ -170,11 +171,7 @@ impl Hackathons {
 
 impl NewHackathon {
     fn checked(self) -> Result<Self> {
-        let name = self.name.trim().to_owned();
-        check_id("name", &name)?;
-        if name.is_empty() {
-            return Err(Error::invalid("name", "must not be blank"));
-        }
+        let name = checked_name(&self.name)?;
         check_text("sponsor", &self.sponsor)?;
         for (field, usd) in [("budget_usd", self.budget_usd), ("team_cap_usd", self.team_cap_usd)] {
             if usd.0 == 0 {

@@ -64,7 +64,7 @@ pub struct Hackathon {
 
 impl Hackathon {
     fn of(id: &str, stored: &Stored, client: &Client, now: Time) -> Self {
-        let state = if stored.ends <= now.max(stored.starts) {
+        let state = if stored.has_ended(now) {
             HackathonState::Ended
         } else if now < stored.starts {
             HackathonState::Scheduled

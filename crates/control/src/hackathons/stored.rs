@@ -25,6 +25,13 @@ pub(crate) struct Stored {
     pub team_top_ups: BTreeMap<String, TeamTopUp>,
 }
 
+impl Stored {
+    /// One that was ended before its start has ended too.
+    pub fn has_ended(&self, now: Time) -> bool {
+        self.ends <= now.max(self.starts)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TeamTopUp {
     pub team: String,

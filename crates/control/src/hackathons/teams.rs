@@ -110,7 +110,7 @@ impl Hackathons {
         let mut writer = self.changes.begin().await?;
         let stored = stored::require(&mut writer, id).await?;
         let plan = |policy: &Policy, now: Time| {
-            if stored.ends <= now.max(stored.starts) {
+            if stored.has_ended(now) {
                 return Err(Error::conflict("ends", "this event has ended, so no key of its would work"));
             }
             let mut client = client_of(policy, id)?.clone();

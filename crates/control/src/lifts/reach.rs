@@ -156,8 +156,10 @@ impl Overlap<'_> {
     /// What it gives to one tier's limit, if it names it. That is never less than the tier's own figure.
     pub fn max_for(&self, tier: &str, limit: &Limit) -> Option<u64> {
         let covers_tier = self.lift.client.is_some() || self.lift.tiers.iter().any(|name| name == tier);
-        let max = self.lift.max_for(limit).filter(|_| covers_tier)?;
-        Some(max.max(limit.amount()))
+        if !covers_tier {
+            return None;
+        }
+        Some(self.lift.max_for(limit)?.max(limit.amount()))
     }
 }
 

@@ -12,7 +12,7 @@ use weir_engine::{CallerKind, Counters, Policy, Span, Status, Text, Time, Usd};
 use super::Live;
 use crate::Result;
 use crate::history::{Query, Series};
-use crate::names::is_erased;
+use crate::names::{client_name, is_erased};
 use crate::policy::{is_crowded, scan};
 
 const SHOWN: usize = 50;
@@ -197,7 +197,7 @@ impl Live {
             let today = counters.used_despite_resets(Period::Day, now);
             Gauge {
                 client: client.into(),
-                name: policy.client(client).map(|client| client.name.to_string()).unwrap_or_default(),
+                name: client_name(policy, client),
                 fullness,
                 calls_today: today[Meter::Calls],
                 spend_today: today.usd(),

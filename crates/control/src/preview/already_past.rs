@@ -8,6 +8,8 @@ use weir_engine::values::Quantity;
 use weir_engine::{Counters, Policy, Status, Time};
 use weir_meter::Readings;
 
+use crate::names::client_name;
+
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct AlreadyPast {
     pub client: String,
@@ -46,7 +48,7 @@ pub fn find(readings: Readings, saved: &Policy, edited: &Policy, tier: &str, now
                 if let Some(limit) = longest.filter(|limit| Some(lasts(limit)) > stopped_for) {
                     found.push(AlreadyPast {
                         client: client.to_string(),
-                        name: edited.client(client).map(|known| known.name.to_string()).unwrap_or_default(),
+                        name: client_name(edited, client),
                         user: limit.fullest_user.as_deref().map(String::from),
                         limit: limit.name,
                         used: limit.used,

@@ -21,6 +21,7 @@ use weir_store::refusals::RefusalLog;
 pub use already_past::AlreadyPast;
 pub use trials::{Trial, TrialQuery, Trials};
 
+use crate::names::client_name;
 use crate::policy::scan;
 use crate::reports::Reports;
 use crate::{Actor, Need, Result};
@@ -161,7 +162,7 @@ impl Previews {
                 break;
             }
             let Some(traffic) = self.traffic_of(actor, &client, impact, looks_far_back).await? else { continue };
-            let name = drafts.saved.client(&client).map(|known| known.name.to_string()).unwrap_or_default();
+            let name = client_name(&drafts.saved, &client);
             let drafts = drafts.clone();
             let replay_both = move || {
                 let before = traffic.replay(&drafts.saved, deadline)?;

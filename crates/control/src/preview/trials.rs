@@ -6,6 +6,7 @@ use weir_engine::{Policy, Span, Time};
 
 use super::{MAX_LISTED, MAX_SCANNED, Previews};
 use crate::history::{Dimension, Line, Query, Rank, Series};
+use crate::names::client_name;
 use crate::{Actor, Error, Need, Result};
 
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
@@ -78,7 +79,7 @@ impl Previews {
 fn listed(policy: &Policy, tier: Option<&str>, lines: Vec<Line>, now: Time) -> Vec<Trial> {
     let is_asked = |line: &Line| tier.is_none_or(|tier| policy.tier_of(&line.client, now).name == tier);
     let trial = |line: Line| Trial {
-        name: policy.client(&line.client).map(|client| client.name.to_string()).unwrap_or_default(),
+        name: client_name(policy, &line.client),
         client: line.client,
         cause: line.label,
         would_refuse: line.figures.refused,

@@ -2,8 +2,10 @@
 
 use serde::Deserialize;
 use weir_engine::policy::{Ceilings, Token, TokenRole};
-use weir_engine::values::{Hash, Meter, TokenId, check_id};
+use weir_engine::values::{Hash, Meter, TokenId};
 use weir_engine::{Invalid, Policy, Time};
+
+use crate::names::checked_name;
 
 #[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,11 +30,7 @@ impl TokenRequest {
 
     pub(super) fn build(self, policy: &Policy, sha256: Hash, now: Time) -> Result<Token, Invalid> {
         let Self { name, role, observe, expires, tiers, ceilings } = self;
-        let name = name.trim().to_owned();
-        check_id("name", &name)?;
-        if name.is_empty() {
-            return Err(Invalid::new("name", "must not be blank"));
-        }
+        let name = checked_name(&name)?;
         if observe && role != TokenRole::Backend {
             return Err(Invalid::new("observe", "applies only to a backend token"));
         }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use weir_engine::Span;
-use weir_engine::values::check_id;
 use weir_meter::Meter;
 use weir_store::Store;
 use weir_store::random::random_id;
@@ -23,6 +22,7 @@ pub(crate) use stored::forget_invitation;
 
 use crate::audit::Act;
 use crate::changes::{Changes, Intent};
+use crate::names::checked_name;
 use crate::secrets::new_secret;
 use crate::{Actor, Config, Error, Need, Result};
 use stored::KEPT_FOR;
@@ -80,12 +80,8 @@ impl Requests {
 
     pub async fn invite(&self, actor: &Actor, intent: &Intent, new: NewInvitation) -> Result<MadeInvitation> {
         actor.require(Need::Operate)?;
-        let name = new.name.trim().to_owned();
+        let name = checked_name(&new.name)?;
         let now = self.meter.now();
-        check_id("name", &name)?;
-        if name.is_empty() {
-            return Err(Error::invalid("name", "must not be blank"));
-        }
         let expires = new.expires.unwrap_or(now + Span::days(DEFAULT_LINK_DAYS));
         // A browser works the time out on a clock of its own, which may be a little ahead.
         if expires <= now || (expires - now) / Span::DAY > MAX_LINK_DAYS {
