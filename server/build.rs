@@ -39,14 +39,16 @@ mod dashboard {
         ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "CARGO_BUILD_TARGET"];
 
     pub fn build() -> Result<()> {
-        let (root, out) = (Path::new(&env::var("CARGO_MANIFEST_DIR")?).join(".."), PathBuf::from(env::var("OUT_DIR")?));
-        INPUTS.iter().for_each(|input| println!("cargo::rerun-if-changed=../{input}"));
+        let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("..");
+        let out = PathBuf::from(env::var("OUT_DIR")?);
+        for input in INPUTS {
+            println!("cargo::rerun-if-changed=../{input}");
+        }
         println!("cargo::rerun-if-env-changed=WEIR_SKIP_WASM");
         let is_release = env::var("PROFILE")? == "release";
-        let (script, wasm) = match env::var_os("WEIR_SKIP_WASM") {
-            Some(_) if !is_release => Default::default(),
-            _ => bind(&compile(&root, &out, is_release)?, &out)?,
-        };
+        let skips_wasm = !is_release && env::var_os("WEIR_SKIP_WASM").is_some();
+        let Bound { script, wasm } =
+            if skips_wasm { Bound::default() } else { bind(&compile(&root, &out, is_release)?, &out)? };
 
         let icon = fs::read(root.join("public/icon.svg"))?;
         let assets =
@@ -98,15 +100,22 @@ mod dashboard {
     }
 
     /// The script that loads the WASM, and the WASM as that script expects it.
-    fn bind(compiled: &Path, out: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
-        let (script, wasm) = (out.join("weir.js"), out.join("weir_bg.wasm"));
+    #[derive(Default)]
+    struct Bound {
+        script: Vec<u8>,
+        wasm: Vec<u8>,
+    }
+
+    fn bind(compiled: &Path, out: &Path) -> Result<Bound> {
+        let script = out.join("weir.js");
+        let wasm = out.join("weir_bg.wasm");
         let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         if modified(&wasm) <= modified(compiled) {
             let mut binder = wasm_bindgen_cli_support::Bindgen::new();
             binder.input_path(compiled).out_name("weir").web(true)?.typescript(false).omit_default_module_path(false);
             binder.remove_name_section(true).remove_producers_section(true).generate(out)?;
         }
-        Ok((fs::read(script)?, fs::read(wasm)?))
+        Ok(Bound { script: fs::read(script)?, wasm: fs::read(wasm)? })
     }
 
     /// The files of style/, joined in order of name.

@@ -76,7 +76,10 @@ pub fn Me() -> AnyView {
         Ok(Done::default())
     });
     let refresh = move || {
-        let Some(key) = key.get_value().filter(|_| !document().hidden()) else { return };
+        let Some(key) = key.get_value() else { return };
+        if document().hidden() {
+            return;
+        }
         leptos::task::spawn_local(async move {
             let standing = own_standing(key).await;
             problem.set(standing.as_ref().err().map(|failure| failure.sentence("Your key")));

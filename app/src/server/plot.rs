@@ -135,8 +135,9 @@ impl Plot {
             for bar in 0..self.bars() {
                 let mut base = 0.0;
                 let parts = self.series.iter().filter(|series| series.values[bar] > 0).map(|series| {
+                    let from = base;
                     // Something is never drawn as nothing.
-                    let (from, to) = (base, base + (series.values[bar] as f64).max(top / 150.0));
+                    let to = from + (series.values[bar] as f64).max(top / 150.0);
                     base = to;
                     let colour =
                         RGBColor(0, 0, series.tone as u8).mix(if self.is_unfinished(bar) { 0.45 } else { 1.0 });

@@ -83,7 +83,7 @@ fn allow_blanks(operation: &mut Value, schemas: &Value) {
             parameter["allowEmptyValue"] = true.into();
         }
     }
-    if let Some(body) = operation.get_mut("requestBody").filter(|_| is_write) {
+    if is_write && let Some(body) = operation.get_mut("requestBody") {
         let schema = resolve(&body["content"]["application/json"]["schema"], schemas);
         body["required"] = schema.get("required").is_some().into();
     }
@@ -117,7 +117,9 @@ fn open_flattened(value: &mut Value, schemas: &Value) {
 
 /// utoipa gives an unsigned number the signed format, which holds half as much.
 fn mark_unsigned(value: &mut Value) {
-    if let Some(format @ ("int32" | "int64")) = value["format"].as_str().filter(|_| value["minimum"] == 0) {
+    if value["minimum"] == 0
+        && let Some(format @ ("int32" | "int64")) = value["format"].as_str()
+    {
         value["format"] = format!("u{format}").into();
     }
     for inner in values(value) {

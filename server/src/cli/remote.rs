@@ -86,7 +86,8 @@ impl Remote {
         let http = client_for(url).redirect(reqwest::redirect::Policy::none());
         // The address is shown in errors, and only the token signs a call.
         let mut url = url.clone();
-        let _ = (url.set_username(""), url.set_password(None));
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
         Ok(Self { url: url.as_str().trim_end_matches('/').into(), token, http: http.build()? })
     }
 

@@ -20,7 +20,10 @@ pub fn of_error(error: Error) -> Failure {
 pub async fn as_page(State(site): State<Site>, request: Request, next: Next) -> Response {
     let is_browsing = is_browsing(&request);
     let mut response = next.run(request).await;
-    let Some(Detail(detail)) = response.extensions_mut().remove().filter(|_| is_browsing) else { return response };
+    let Some(Detail(detail)) = response.extensions_mut().remove() else { return response };
+    if !is_browsing {
+        return response;
+    }
     let status = response.status();
     let detail = if status == StatusCode::NOT_FOUND { "there is no page at this address".into() } else { detail };
     // It has no navigation, which would need the store.

@@ -41,8 +41,13 @@ struct Asked {
     page: String,
 }
 
-/// The latest readings of the fastest pages, and when each was begun.
-type Shared = Arc<Mutex<HashMap<Asked, (Instant, Arc<str>)>>>;
+/// The latest readings of the fastest pages.
+type Shared = Arc<Mutex<HashMap<Asked, SharedReading>>>;
+
+struct SharedReading {
+    begun: Instant,
+    json: Arc<str>,
+}
 
 pub fn routes(site: Site, functions: Router) -> Router {
     let control = site.control.clone();
@@ -115,9 +120,9 @@ impl Watch {
 
     fn shared_reading(&self) -> Option<Arc<str>> {
         let mut shared = self.shared.lock();
-        shared.retain(|_, (begun, _)| begun.elapsed() < SHARED_FOR);
-        let (_, json) = shared.get(&self.asked)?;
-        self.shares.then(|| json.clone())
+        shared.retain(|_, reading| reading.begun.elapsed() < SHARED_FOR);
+        let reading = shared.get(&self.asked)?;
+        self.shares.then(|| reading.json.clone())
     }
 
     async fn own_reading(&mut self, started: Instant) -> Option<(Pace, Arc<str>)> {
@@ -133,7 +138,7 @@ impl Watch {
         let pace = result.as_ref().map_or(Pace::Steady, |reading| reading.pace);
         let json: Arc<str> = serde_json::to_string(&result).ok()?.into();
         if pace == Pace::Fast {
-            self.shared.lock().insert(self.asked.clone(), (started, json.clone()));
+            self.shared.lock().insert(self.asked.clone(), SharedReading { begun: started, json: json.clone() });
         }
         Some((pace, json))
     }

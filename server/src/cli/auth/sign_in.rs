@@ -66,7 +66,10 @@ async fn wait_for_browser(listener: TcpListener, state: Secret) -> anyhow::Resul
     };
     let (stop, stopped) = oneshot::channel::<()>();
     let server = axum::serve(listener, Router::new().route("/callback", get(callback)));
-    let server = tokio::spawn(server.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
+    let until_stopped = async {
+        let _ = stopped.await;
+    };
+    let server = tokio::spawn(server.with_graceful_shutdown(until_stopped).into_future());
     let redirected = timeout(PATIENCE, arrivals.recv()).await.ok().flatten();
     drop(stop);
     let _ = timeout(DRAIN, server).await;

@@ -117,7 +117,9 @@ impl Tool {
     /// The tokens of so many calls, as an event that still needs its id and its caller.
     pub fn usage(&self, calls: u64, random: &mut Rng) -> Event {
         let mut event = Event { tool: Some(self.name.into()), ..Event::default() };
-        if let Some(model) = self.model.filter(|_| calls > 0) {
+        if let Some(model) = self.model
+            && calls > 0
+        {
             let input = about((model.input * calls) as f64, random);
             let output = about((model.output * calls) as f64, random);
             event.model = Some(model.name.into());

@@ -135,7 +135,10 @@ impl Past {
             for tool in tools {
                 let count = about(per_minute * minutes / tools.len() as f64, &mut self.random);
                 let (calls, refused) = if is_refused { (0, count) } else { (count, self.random.u64(..=count / 40)) };
-                events.extend((count > 0).then(|| Event {
+                if count == 0 {
+                    continue;
+                }
+                events.push(Event {
                     time: Some(at),
                     key: Some(key.clone()),
                     user: client.user(&mut self.random),
@@ -143,7 +146,7 @@ impl Past {
                     calls: Some(calls),
                     refused: Some(refused),
                     ..tool.usage(calls, &mut self.random)
-                }));
+                });
             }
         }
         if in_trouble {
@@ -189,10 +192,8 @@ impl Past {
         let time = (self.present - TROUBLE_LENGTH).max(Period::Month.start(self.present));
         for (client, key) in CLIENTS.iter().zip(self.keys.clone()).filter(|(client, _)| client.part == Part::AtItsCap) {
             let status = self.control.clients.standing(&self.operator, client.id).await?;
-            let left = status
-                .limits
-                .iter()
-                .filter_map(|limit| limit.remaining.of(Meter::Calls).ok().filter(|_| limit.name == "month"));
+            let monthly = status.limits.iter().filter(|limit| limit.name == "month");
+            let left = monthly.filter_map(|limit| limit.remaining.of(Meter::Calls).ok());
             let event = Event {
                 time: Some(time),
                 key: Some(key),

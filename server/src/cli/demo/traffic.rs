@@ -27,6 +27,11 @@ struct Backend {
     unreported: Vec<Event>,
 }
 
+struct Call {
+    check: Check,
+    tool: &'static Tool,
+}
+
 pub async fn run(weir: Remote, keys: Keys) {
     let mut backend = Backend { weir, keys, random: Rng::new(), unreported: Vec::new() };
     let mut ticks = tokio::time::interval(TICK);
@@ -46,10 +51,11 @@ impl Backend {
         if !events.is_empty() {
             self.weir.send::<Receipt>(self.weir.request(Method::POST, "/v1/events").json(&events)).await?;
         }
-        let (checks, tools): (Vec<Check>, Vec<&Tool>) = self.calls().into_iter().unzip();
+        let calls = self.calls();
+        let checks: Vec<&Check> = calls.iter().map(|call| &call.check).collect();
         let decisions: Vec<Decision> =
             self.weir.send(self.weir.request(Method::POST, "/v1/check").json(&checks)).await?;
-        for ((check, tool), decision) in checks.into_iter().zip(tools).zip(decisions) {
+        for (Call { check, tool }, decision) in calls.into_iter().zip(decisions) {
             if decision.allowed && tool.model.is_some() {
                 let id = self.random.u64(..).to_string();
                 self.unreported.push(Event {
@@ -64,20 +70,22 @@ impl Backend {
         Ok(())
     }
 
-    fn calls(&mut self) -> Vec<(Check, &'static Tool)> {
+    fn calls(&mut self) -> Vec<Call> {
         let now = Clock::default().now();
         let minutes = TICK.as_secs_f64() / 60.0;
         let random = &mut self.random;
         let call = |key: Option<&Secret>, ip: &str, tool: &'static Tool| {
             let hold = tool.model.map(|model| Box::new(model.hold()));
-            (Check { key: key.cloned(), ip: address(ip), tool: Some(tool.name.into()), hold, ..Check::default() }, tool)
+            let check =
+                Check { key: key.cloned(), ip: address(ip), tool: Some(tool.name.into()), hold, ..Check::default() };
+            Call { check, tool }
         };
         let mut calls = Vec::new();
         for (client, key) in CLIENTS.iter().zip(&self.keys.clients) {
             let (per_minute, tools) = client.habit(now, true);
             for _ in 0..about(per_minute * minutes, random) {
-                let (check, tool) = call(Some(key), client.ip, &tools[random.usize(..tools.len())]);
-                calls.push((Check { user: client.user(random), ..check }, tool));
+                let Call { check, tool } = call(Some(key), client.ip, &tools[random.usize(..tools.len())]);
+                calls.push(Call { check: Check { user: client.user(random), ..check }, tool });
             }
         }
         for key in &self.keys.teams {
