@@ -29,7 +29,7 @@ fn address(number: usize) -> Ipv4Addr {
     Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 0).to_bits() + 4 * number as u32)
 }
 
-pub fn in_arrays(weir: &Weir, clients: usize) -> Result<Contender<'_>> {
+fn in_arrays(weir: &Weir, clients: usize) -> Result<Contender<'_>> {
     let checks: Vec<Value> = by_client(clients.next_multiple_of(ARRAY)).collect();
     let script = weir.checks(checks.chunks(ARRAY).map(|array| json!(array)))?;
     Ok(Contender { decisions_per_request: ARRAY as u64, ..Contender::weir("Weir, arrays of 100", weir, script) })
@@ -41,7 +41,8 @@ fn singly_and_in_arrays<'a>(setup: &Setup, weir: &'a Weir, for_arrays: &'a Weir)
 }
 
 pub async fn beside_limitador(setup: &Setup) -> Result<()> {
-    let (weir, for_arrays) = (Weir::start(setup).await?, Weir::start(setup).await?);
+    let weir = Weir::start(setup).await?;
+    let for_arrays = Weir::start(setup).await?;
     let others = [
         ("Limitador, memory", Limitador::start(setup, Limitador::IN_MEMORY)?),
         ("Limitador, disk", Limitador::start(setup, &["disk", "counters"])?),
@@ -64,7 +65,9 @@ pub async fn beside_limitador(setup: &Setup) -> Result<()> {
 
 pub async fn by_kind_of_caller(setup: &Setup) -> Result<()> {
     let clients = 0..setup.clients;
-    let (weir, lifted, full) = (Weir::start(setup).await?, Weir::start(setup).await?, Weir::start(setup).await?);
+    let weir = Weir::start(setup).await?;
+    let lifted = Weir::start(setup).await?;
+    let full = Weir::start(setup).await?;
 
     let mut keys = Vec::new();
     for client in clients.clone() {
@@ -108,7 +111,8 @@ pub async fn by_kind_of_caller(setup: &Setup) -> Result<()> {
 
 pub async fn with_a_million_clients(setup: &Setup) -> Result<()> {
     const MILLION: usize = 1_000_000;
-    let (few, mut many) = (Weir::start(setup).await?, Weir::start(setup).await?);
+    let few = Weir::start(setup).await?;
+    let mut many = Weir::start(setup).await?;
     for checks in by_client(MILLION).collect::<Vec<_>>().chunks(1000) {
         many.call(Method::POST, "/v1/check", json!(checks)).await?;
     }

@@ -23,7 +23,9 @@ pub async fn measure(setup: &Setup) -> Result<()> {
             std::fs::write(weir.file("input"), text)?;
             let mut run = pinned(&setup.weir);
             run.arg(command).arg(weir.file("input")).env("WEIR_URL", weir.url("")).env("WEIR_TOKEN", ADMIN_TOKEN);
-            let (started, mut child, mut slowest) = (Instant::now(), run.spawn()?, Duration::ZERO);
+            let started = Instant::now();
+            let mut child = run.spawn()?;
+            let mut slowest = Duration::ZERO;
             while child.try_wait()?.is_none() {
                 let asked = Instant::now();
                 weir.call(Method::POST, "/v1/check", json!({"ip": "203.0.113.7"})).await?;
@@ -53,7 +55,8 @@ pub fn clients(rows: usize) -> Result<String> {
 fn calls(lines: usize) -> Result<String> {
     let mut text = String::new();
     for line in 0..lines {
-        let (at, client) = (Time(1_800_000_000_000) + Span::ms(10 * line as i64), client_id(fastrand::usize(..10_000)));
+        let at = Time(1_800_000_000_000) + Span::ms(10 * line as i64);
+        let client = client_id(fastrand::usize(..10_000));
         match line % 10 {
             0 => writeln!(text, r#"{{"at":"{at}","event":{{"id":"e{line}","client":"{client}","usd":"0.002"}}}}"#)?,
             _ => {

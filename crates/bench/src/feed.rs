@@ -9,12 +9,16 @@ use serde_json::json;
 use crate::weir::Weir;
 
 pub async fn measure(weir: &Weir) -> Result<()> {
-    let (started, before) = (Instant::now(), weir.process.resident_bytes()?);
-    let (mut cursor, mut pages, mut grown) = (String::new(), 0, 0f64);
+    let started = Instant::now();
+    let before = weir.process.resident_bytes()?;
+    let mut cursor = String::new();
+    let mut pages = 0;
+    let mut grown = 0f64;
     loop {
         let page = weir.get(&format!("/v1/enforcement?since={cursor}")).await?;
         cursor = page["cursor"].as_str().context("no cursor")?.into();
-        (pages, grown) = (pages + 1, grown.max(weir.process.resident_bytes()? - before));
+        pages += 1;
+        grown = grown.max(weir.process.resident_bytes()? - before);
         if page["more"] != true {
             break;
         }
@@ -24,7 +28,8 @@ pub async fn measure(weir: &Weir) -> Result<()> {
 
     let mut slowest = Duration::ZERO;
     for number in 0..20 {
-        let (path, asked) = (format!("/v1/enforcement?wait=30&since={cursor}"), Instant::now());
+        let path = format!("/v1/enforcement?wait=30&since={cursor}");
+        let asked = Instant::now();
         let change = async {
             // The poll gets a head start, so that it is really waiting.
             tokio::time::sleep(Duration::from_millis(50)).await;

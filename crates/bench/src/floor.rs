@@ -24,7 +24,8 @@ pub async fn serve(port: u16) -> Result<()> {
     let body = json!({"allowed": true, "client": "client-1234", "tier": "consumer", "headers": headers}).to_string();
     let answer =
         format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-    let (listener, answer) = (TcpListener::bind(("127.0.0.1", port)).await?, &*answer.leak());
+    let answer: &str = answer.leak();
+    let listener = TcpListener::bind(("127.0.0.1", port)).await?;
     loop {
         tokio::spawn(answer_each_read(listener.accept().await?.0, answer));
     }

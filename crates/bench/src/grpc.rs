@@ -54,11 +54,14 @@ impl Calls {
             tokio::spawn(connection);
             sockets.push(socket);
         }
-        let (sent, failed, latencies) = (Cell::new(0), Cell::new(0), RefCell::new(Vec::<Duration>::new()));
+        let sent = Cell::new(0);
+        let failed = Cell::new(0);
+        let latencies = RefCell::new(Vec::<Duration>::new());
         let started = Instant::now();
         let caller = async |socket: &SendRequest<Bytes>| {
             while started.elapsed().as_secs() < seconds {
-                let (index, asked) = (sent.replace(sent.get() + 1), Instant::now());
+                let index = sent.replace(sent.get() + 1);
+                let asked = Instant::now();
                 let is_ok = self.call(socket.clone(), self.messages[index % self.messages.len()].clone()).await?;
                 failed.set(failed.get() + u64::from(!is_ok));
                 latencies.borrow_mut().push(asked.elapsed());

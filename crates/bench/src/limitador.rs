@@ -27,7 +27,9 @@ impl Limitador {
     /// `None` when no binary was given.
     pub fn start(setup: &Setup, storage: &[&str]) -> Result<Option<Self>> {
         let Some(binary) = &setup.limitador else { return Ok(None) };
-        let (folder, port, grpc_port) = (TempDir::new()?, free_port(), free_port());
+        let folder = TempDir::new()?;
+        let port = free_port();
+        let grpc_port = free_port();
         let limits = [60, 86_400, 30 * 86_400].map(|seconds| {
             json!({"namespace": NAMESPACE, "max_value": PLENTY, "seconds": seconds, "conditions": [],
                    "variables": ["descriptors[0].client"]})

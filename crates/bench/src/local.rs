@@ -33,7 +33,8 @@ pub async fn measure(setup: &Setup) -> Result<()> {
             ensure!((0..clients).cycle().take(DECISIONS).all(|index| black_box(decide(index))), "a call was refused");
             Ok(started.elapsed().as_nanos() as f64 / DECISIONS as f64)
         };
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
         for _ in 0..setup.runs {
             ours.push(time(&|index| local.check_now(&checks[index]).is_ok_and(|decision| decision.allowed))?);
             theirs.push(time(&|index| governor.check_key(&ids[index]).is_ok())?);

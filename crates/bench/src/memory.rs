@@ -54,8 +54,10 @@ pub async fn sustained(setup: &Setup) -> Result<()> {
         let run = script.run(60).await?;
         ensure!(run.failed == 0, "{} requests failed", run.failed);
         answered += run.answered;
-        let (rate, memory) = (run.answered as f64 / run.seconds, weir.process.peak_bytes()? / 1e6);
-        let (database, log) = (megabytes("weir.db"), megabytes("weir.db-wal") + megabytes("weir.db-checks"));
+        let rate = run.answered as f64 / run.seconds;
+        let memory = weir.process.peak_bytes()? / 1e6;
+        let database = megabytes("weir.db");
+        let log = megabytes("weir.db-wal") + megabytes("weir.db-checks");
         println!("| {minute} | {rate:.0} | {:.2} | {memory:.0} | {database:.0} | {log:.0} |", run.p99_ms);
     }
     let counted = weir.counted("calls").await?;

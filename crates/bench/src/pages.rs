@@ -47,7 +47,8 @@ const PATHS: [&str; 23] = [
 
 /// A server with 90 days of history, in which a tenth of the clients calls each day.
 async fn with_history(setup: &Setup, clients: usize) -> Result<Weir> {
-    let (folder, now) = (TempDir::new()?, Clock::default().now());
+    let folder = TempDir::new()?;
+    let now = Clock::default().now();
     let clock = Clock::manual(now - Span::days(DAYS));
     let url = format!("sqlite://{}", folder.path().join("weir.db").display());
     let control = Control::open(Config { clock: clock.clone(), upkeep: false, ..Config::new(url) }).await?;
@@ -92,7 +93,8 @@ pub async fn measure(setup: &Setup) -> Result<()> {
     let fill = |path: &str| {
         path.replace("{start}", &day(DAYS)).replace("{yesterday}", &day(1)).replace("{month}", &day(31)[..7])
     };
-    let (paths, mut columns) = (PATHS.map(fill), Vec::new());
+    let paths = PATHS.map(fill);
+    let mut columns = Vec::new();
     for (cookie, weir) in &servers {
         columns.push(time_each(weir, cookie, &paths).await?);
     }
@@ -152,7 +154,8 @@ async fn slowest_frame(weir: &Weir, cookie: &str) -> Result<Duration> {
     let mut stream = open(weir, cookie, LIVE_STREAM).await?;
     let mut slowest = Duration::ZERO;
     for number in 0..10 {
-        let (client, asked) = (format!("newcomer-{number}"), Instant::now());
+        let client = format!("newcomer-{number}");
+        let asked = Instant::now();
         weir.call(Method::POST, "/v1/check", json!({"client": client, "units": 1_000_000})).await?;
         let mut heard = String::new();
         while !heard.contains(&client) {
@@ -164,6 +167,14 @@ async fn slowest_frame(weir: &Weir, cookie: &str) -> Result<Duration> {
     Ok(slowest)
 }
 
+/// What runs beside the checks.
+#[derive(Clone, Copy)]
+enum Beside {
+    Nothing,
+    Dashboards,
+    Export,
+}
+
 async fn beside_checks(setup: &Setup, weir: &Weir, cookie: &str, export: &str) -> Result<()> {
     let script = weir.checks(by_client(setup.clients))?;
     let watch = async |_| {
@@ -171,19 +182,19 @@ async fn beside_checks(setup: &Setup, weir: &Weir, cookie: &str, export: &str) -
         while stream.chunk().await?.is_some() {}
         anyhow::bail!("a stream ended")
     };
-    let meanwhile = async |kind: usize| match kind {
-        0 => std::future::pending().await,
-        1 => try_join_all((0..DASHBOARDS).map(watch)).await.map(|_: Vec<()>| ()),
-        _ => open(weir, cookie, export).await?.bytes().await.map(drop).map_err(Into::into),
+    let meanwhile = async |beside: Beside| match beside {
+        Beside::Nothing => std::future::pending().await,
+        Beside::Dashboards => try_join_all((0..DASHBOARDS).map(watch)).await.map(|_: Vec<()>| ()),
+        Beside::Export => open(weir, cookie, export).await?.bytes().await.map(drop).map_err(Into::into),
     };
     let mut rates = [const { Vec::new() }; 3];
-    for (kind, _) in (0..3).cycle().zip(0..3 * setup.runs) {
-        let other = async { meanwhile(kind).await.err() };
+    for beside in [Beside::Nothing, Beside::Dashboards, Beside::Export].repeat(setup.runs) {
+        let other = async { meanwhile(beside).await.err() };
         let run = tokio::select! {
             run = script.run(setup.seconds) => run?,
             Some(failure) = other => return Err(failure),
         };
-        rates[kind].push(run.answered as f64 / run.seconds);
+        rates[beside as usize].push(run.answered as f64 / run.seconds);
         weir.counted("calls").await?;
     }
     let rates = rates.map(median);

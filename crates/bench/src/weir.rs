@@ -71,7 +71,8 @@ impl Weir {
         self.process.kill();
         self.process = Process::start(&mut self.command, self.port)?;
         self.http = reqwest::Client::builder().no_proxy().build()?;
-        self.get("/v1/settings").await.map(drop)
+        self.get("/v1/settings").await?;
+        Ok(())
     }
 
     /// Follows the set-up link, and returns the operator's cookie.
@@ -88,7 +89,8 @@ impl Weir {
     /// Tokens as a GitHub sign-in would mint them, signed with the key in its database.
     pub async fn uplift_tokens(&self, count: usize) -> Result<Vec<String>> {
         let store = weir_store::open(&format!("sqlite://{}", self.file("weir.db").display()), Tenancy::Visitor).await?;
-        let (now, mut tokens) = (weir_control::Clock::default().now().0 / 1000, Vec::new());
+        let now = weir_control::Clock::default().now().0 / 1000;
+        let mut tokens = Vec::new();
         for user in 0..count {
             let claims = json!({"iss": ISSUER, "sub": github_id(user as u64), "jti": format!("{user:x}"), "iat": now, "exp": now + 86_400});
             let token = uplift::sign(&mut *store.reader().await?, &serde_json::from_value(claims)?).await?;
@@ -103,7 +105,8 @@ impl Weir {
         let tier = three_limits(per_minute);
         let policy =
             json!({"tiers": {"consumer": tier, "anonymous": tier, "read-uplift": tier}, "reason": "a benchmark"});
-        self.call(Method::PATCH, "/v1/policy", policy).await.map(drop)
+        self.call(Method::PATCH, "/v1/policy", policy).await?;
+        Ok(())
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -117,7 +120,8 @@ impl Weir {
     pub async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
         let request = self.http.request(method, self.url(path)).bearer_auth(ADMIN_TOKEN);
         let response = if body.is_null() { request } else { request.json(&body) }.send().await?;
-        let (status, text) = (response.status(), response.text().await?);
+        let status = response.status();
+        let text = response.text().await?;
         ensure!(status.is_success(), "{path}: {text}");
         Ok(serde_json::from_str(&text)?)
     }

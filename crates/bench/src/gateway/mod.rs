@@ -52,6 +52,15 @@ impl Gateway {
     }
 }
 
+/// One kind of request that the gateways are raced on.
+struct Workload<'a> {
+    title: &'a str,
+    path: &'a str,
+    body: Value,
+    /// Whether nginx runs it too.
+    has_nginx: bool,
+}
+
 fn prompt(model: &str, bytes: usize) -> Value {
     let line = "A weir is a low dam across a river, over which the \"head\" of water can be measured.\n";
     let messages = json!([{"role": "user", "content": line.repeat(bytes / line.len())}]);
@@ -78,14 +87,19 @@ pub async fn measure(setup: &Setup) -> Result<()> {
     let tool_call =
         json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "search", "arguments": {}}});
     let streams = format!("Streams of {STREAM_EVENTS} events");
-    // Each has a title, a path, a body, and whether nginx runs it too.
-    for (title, path, body, has_nginx) in [
-        ("Prompts of 1 kB", "/v1/messages", prompt(MODEL, 1000), true),
-        ("Prompts of 400 kB", "/v1/messages", prompt(MODEL, 400_000), false),
-        (streams.as_str(), "/stream/v1/messages", prompt(STREAMING_MODEL, 1000), false),
-        ("MCP tool calls", "/mcp", tool_call, true),
-        ("HTTP calls", "/api", json!({"query": "dam"}), true),
-    ] {
+    let workloads = [
+        Workload { title: "Prompts of 1 kB", path: "/v1/messages", body: prompt(MODEL, 1000), has_nginx: true },
+        Workload { title: "Prompts of 400 kB", path: "/v1/messages", body: prompt(MODEL, 400_000), has_nginx: false },
+        Workload {
+            title: &streams,
+            path: "/stream/v1/messages",
+            body: prompt(STREAMING_MODEL, 1000),
+            has_nginx: false,
+        },
+        Workload { title: "MCP tool calls", path: "/mcp", body: tool_call, has_nginx: true },
+        Workload { title: "HTTP calls", path: "/api", body: json!({"query": "dam"}), has_nginx: true },
+    ];
+    for Workload { title, path, body, has_nginx } in workloads {
         let load =
             |peer: &Peer, path| Script::new(peer.port, [post(path, LITELLM_KEY, &body)].into_iter()).map(Load::Http);
         let mut contenders = Vec::new();
@@ -112,7 +126,8 @@ pub async fn measure(setup: &Setup) -> Result<()> {
     println!("| | Added ms |\n|---|---:|");
     println!("| nginx, plain proxy | {:.3} |", lone_call_ms(&gateway, nginx.port).await? - direct);
     println!("| Weir | {:.3} |", lone_call_ms(&gateway, gateway.port).await? - direct);
-    drop((gateway, litellm));
+    drop(gateway);
+    drop(litellm);
     open_streams::measure(setup).await
 }
 
