@@ -12,7 +12,7 @@ use super::prelude::*;
 const KINDS: &[(&str, &str)] = &[
     ("tier", "Tiers"),
     ("client", "Clients and keys"),
-    ("erasure", "Erasures"),
+    ("erased", "Erasures"),
     ("lift", "Lifts"),
     ("block", "Blocks"),
     ("invitation", "Requests"),
