@@ -188,8 +188,8 @@ impl Tokens {
 
     async fn find_keys(&self, maker: &TokenView, found: &mut Found) -> Result<()> {
         let sql = "SELECT at, actor, token, action, target, after_json FROM audit WHERE (token = $1 OR actor = $2)
-                   AND kind = 'client' AND action IN ('key.added', 'key.rotated', 'client.imported', 'policy.applied')
-                   AND after_json <> 'null' ORDER BY id";
+                   AND kind = 'client' AND action IN ('key.added', 'key.rotated', 'client.imported', 'policy.applied',
+                   'hackathon.made', 'team.added', 'team.key_replaced') AND after_json <> 'null' ORDER BY id";
         // One import can have written a hundred thousand entries.
         let mut entries =
             sqlx::query_as::<_, AuditRow>(sql).bind(maker.id.to_string()).bind(&maker.name).fetch(self.store.read());
