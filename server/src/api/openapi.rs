@@ -42,7 +42,7 @@ fn describe() -> Value {
     let mut api = json!(Shared::openapi().merge_from(super::routes().into_openapi()));
     api["security"] = json!([{"token": []}, {"session": []}]);
     api["components"]["securitySchemes"] = json!({
-        "token": {"type": "http", "scheme": "bearer", "description": "A backend, billing or admin token"},
+        "token": {"type": "http", "scheme": "bearer", "description": "An API token whose role allows it"},
         "session": {"type": "apiKey", "in": "cookie", "name": SESSION_COOKIE, "description": "An operator's sign-in"},
         "proxy_token": {"type": "apiKey", "in": "header", "name": super::proxies::TOKEN, "description": "A backend token"},
     });
