@@ -20,6 +20,22 @@ pub struct Config {
     /// How long calls in progress get to finish when the service stops.
     pub(crate) drain: Duration,
     pub(crate) routes: Vec<Route>,
+    pub bounds: Bounds,
+}
+
+/// What the gateway keeps in memory at once. The file does not set these.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// For the requests that are read whole.
+    pub request_bytes: usize,
+    /// For the long answers that are read whole.
+    pub answer_bytes: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { request_bytes: 512 << 20, answer_bytes: 512 << 20 }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -109,6 +125,7 @@ impl Config {
             listen: file.listen.unwrap_or_else(|| DEFAULT_LISTEN.into()),
             drain: Duration::from_secs(file.drain_seconds.unwrap_or(DEFAULT_DRAIN_SECONDS).into()),
             routes,
+            bounds: Bounds::default(),
         })
     }
 }

@@ -11,7 +11,6 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Body, Incoming};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::books::{Books, Call, Ending, Seen};
@@ -19,7 +18,7 @@ use crate::config::Route;
 use crate::failure::Failure;
 use crate::headers;
 use crate::relay::{Answer, Flow, Relay, Until};
-use crate::request::Received;
+use crate::room::Buffer;
 use crate::sse::Splitter;
 use crate::upstream::{Outgoing, ProviderKey};
 
@@ -84,7 +83,7 @@ impl Exchange {
         mut body: Incoming,
         max_bytes: usize,
     ) -> Result<Response<Answer>, Failure> {
-        let (mut bytes, is_whole) = read(&self.route, &mut body, max_bytes, &self.books.answer_room).await?;
+        let (mut bytes, is_whole) = read(&self.route, &mut body, max_bytes, self.buffer()).await?;
         let reader = self.call.reader.as_mut().expect("only a reader needs it whole");
         if !is_whole || bytes.len() > max_bytes {
             reader.lose_track();
@@ -110,11 +109,15 @@ impl Exchange {
         }
         let bytes = match headers::is_encoded(&parts.headers) {
             true => Bytes::new(),
-            false => read(&self.route, &mut body, MAX_ERROR_BYTES, &self.books.answer_room).await?.0,
+            false => read(&self.route, &mut body, MAX_ERROR_BYTES, self.buffer()).await?.0,
         };
         let key = self.route.upstream.key.as_ref().expect("only a key needs hiding");
         let bytes = hide(key, &mut parts, &bytes);
         Ok(Response::from_parts(parts, Either::Left(Full::new(bytes))))
+    }
+
+    fn buffer(&self) -> Buffer {
+        self.books.answer_room.buffer(self.call.client())
     }
 
     fn relay(self, mut parts: Parts, first: Bytes, rest: Incoming, events: Option<Splitter>) -> Response<Answer> {
@@ -142,9 +145,8 @@ async fn read(
     route: &Route,
     body: &mut Incoming,
     max_bytes: usize,
-    room: &Arc<Semaphore>,
+    mut kept: Buffer,
 ) -> Result<(Bytes, bool), Failure> {
-    let mut kept = Received::default();
     while let Some(frame) = timeout(route.upstream.timeout, body.frame()).await.map_err(|_| silence(route))? {
         let frame =
             frame.map_err(|error| failure(route, "upstream_failed", "the upstream's answer was cut short", &error))?;
@@ -153,7 +155,7 @@ async fn read(
             return Ok((chunk, true));
         }
         kept.bytes.extend_from_slice(&chunk);
-        let has_room = kept.bytes.len() <= SHORT_BYTES || kept.claim(chunk.len(), room);
+        let has_room = kept.bytes.len() <= SHORT_BYTES || kept.claim(chunk.len());
         if !has_room || kept.bytes.len() > max_bytes {
             return Ok((Bytes::from_owner(kept), false));
         }

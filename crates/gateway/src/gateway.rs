@@ -11,7 +11,6 @@ use http::{Request, Response, StatusCode, Version};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use weir_meter::Meter;
 
@@ -21,7 +20,8 @@ use crate::failure::{Failure, Stop};
 use crate::listen::Connections;
 use crate::mcp::Sessions;
 use crate::relay::Answer;
-use crate::request::{Asked, ROOM_BYTES};
+use crate::request::Asked;
+use crate::room::Room;
 use crate::routes::Routes;
 use crate::{headers, mcp, model, plain};
 
@@ -52,8 +52,8 @@ struct Parts {
     routes: Routes,
     books: Arc<Books>,
     sessions: Sessions,
-    /// Bytes, for the bodies that are read whole.
-    room: Arc<Semaphore>,
+    /// For the requests that are read whole.
+    room: Room,
     drain: Duration,
     options: Options,
 }
@@ -63,8 +63,8 @@ impl Gateway {
         Ok(Self(Arc::new(Parts {
             routes: Routes::new(config.routes),
             sessions: Sessions::new(&meter.shared_secret("mcp_sessions").await?),
-            books: Books::open(meter, options.on_rejection.clone()),
-            room: Arc::new(Semaphore::new(ROOM_BYTES)),
+            books: Books::open(meter, config.bounds, options.on_rejection.clone()),
+            room: Room::new(config.bounds.request_bytes),
             drain: config.drain,
             options,
         })))

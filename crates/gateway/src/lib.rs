@@ -19,10 +19,11 @@ mod outlast;
 mod plain;
 mod relay;
 mod request;
+mod room;
 mod routes;
 pub mod sse;
 mod upstream;
 
 pub use books::OnRejection;
-pub use config::Config;
+pub use config::{Bounds, Config};
 pub use gateway::{Gateway, Observer, Options};

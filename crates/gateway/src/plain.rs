@@ -12,7 +12,8 @@ use crate::failure::{Failure, Stop};
 use crate::gate::{self, Admitted};
 use crate::headers;
 use crate::relay::Answer;
-use crate::request::{Asked, Received};
+use crate::request::Asked;
+use crate::room::Buffer;
 
 pub async fn answer(books: &Arc<Books>, asked: &mut Asked) -> Result<Response<Answer>, Stop> {
     // TRACE would echo the upstream's key.
@@ -43,7 +44,7 @@ pub async fn pass(
     asked: &mut Asked,
     decision: &Decision,
     exchange: Exchange,
-    body: Option<Received>,
+    body: Option<Buffer>,
 ) -> Result<Response<Answer>, Stop> {
     headers::for_service(&mut asked.headers, &asked.route, decision, asked.ip, asked.is_proxied);
     if exchange.call.reader.is_some() {

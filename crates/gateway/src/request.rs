@@ -9,7 +9,6 @@ use http::header::{ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION, CONTENT_LENGTH,
 use http::{HeaderMap, Method, Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Body, Incoming};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use weir_engine::headers::{api_key, bearer, caller_key, forwarded_for, trusted_hops};
 use weir_engine::values::{Ip, Secret};
@@ -18,12 +17,11 @@ use weir_engine::{Check, Invalid};
 use crate::config::Route;
 use crate::failure::Failure;
 use crate::headers;
+use crate::room::Buffer;
 use crate::upstream::Outgoing;
 
 /// Anthropic's own bound.
 const MAX_BODY_BYTES: usize = 32 << 20;
-/// For all the bodies that are in memory at once.
-pub const ROOM_BYTES: usize = 512 << 20;
 const BODY_TIME: Duration = Duration::from_secs(120);
 /// A body's stated length is believed up to this, and only its bytes beyond.
 const BELIEVED_BYTES: usize = 1 << 20;
@@ -113,7 +111,7 @@ impl Asked {
     }
 
     /// Reads a body that must be JSON, and labels it so.
-    pub async fn read_json(&mut self, room: &Arc<Semaphore>) -> Result<Received, Failure> {
+    pub async fn read_json(&mut self, buffer: Buffer) -> Result<Buffer, Failure> {
         let unsupported = |why| Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_body", why);
         if headers::is_encoded(&self.headers) {
             return Err(unsupported("the body must not be compressed"));
@@ -123,7 +121,7 @@ impl Asked {
             return Err(unsupported("the body must be labelled application/json"));
         }
         let body = self.body.as_mut().expect("a body is read once");
-        let received = timeout(BODY_TIME, Received::read(body, room)).await.unwrap_or_else(|_| {
+        let received = timeout(BODY_TIME, read_whole(body, buffer)).await.unwrap_or_else(|_| {
             Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "slow_body", "the body did not arrive within 120 s"))
         })?;
         self.body = None;
@@ -133,7 +131,7 @@ impl Asked {
     }
 
     /// The request for the upstream, which takes the headers. With no `read` body, its own goes on as it comes.
-    pub fn outgoing(&mut self, read: Option<Received>) -> Request<Outgoing> {
+    pub fn outgoing(&mut self, read: Option<Buffer>) -> Request<Outgoing> {
         let body = match read {
             Some(read) => Either::Left(Full::new(Bytes::from_owner(read))),
             None => Either::Right(self.body.take().expect("its body has not been read")),
@@ -160,52 +158,26 @@ impl Asked {
     }
 }
 
-/// A body in memory. It keeps its share of the room until it has been sent.
-#[derive(Default)]
-pub struct Received {
-    pub bytes: Vec<u8>,
-    share: Option<OwnedSemaphorePermit>,
-}
-
-impl Received {
-    async fn read(body: &mut Incoming, room: &Arc<Semaphore>) -> Result<Self, Failure> {
-        let too_large = || Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", "the body is over 32 MiB");
-        let stated = body.size_hint().lower();
-        if stated > MAX_BODY_BYTES as u64 {
+async fn read_whole(body: &mut Incoming, mut buffer: Buffer) -> Result<Buffer, Failure> {
+    let too_large = || Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", "the body is over 32 MiB");
+    let stated = body.size_hint().lower();
+    if stated > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    buffer.bytes.reserve_exact(BELIEVED_BYTES.min(stated as usize) + SPARE_BYTES);
+    while !body.is_end_stream()
+        && let Some(frame) = body.frame().await
+    {
+        let frame = frame.map_err(|_| Invalid::new("body", "was cut short"))?;
+        let Some(data) = frame.data_ref() else { continue };
+        if buffer.bytes.len() + data.len() > MAX_BODY_BYTES {
             return Err(too_large());
         }
-        let mut received =
-            Self { bytes: Vec::with_capacity(BELIEVED_BYTES.min(stated as usize) + SPARE_BYTES), share: None };
-        while !body.is_end_stream()
-            && let Some(frame) = body.frame().await
-        {
-            let frame = frame.map_err(|_| Invalid::new("body", "was cut short"))?;
-            let Some(data) = frame.data_ref() else { continue };
-            if received.bytes.len() + data.len() > MAX_BODY_BYTES {
-                return Err(too_large());
-            }
-            if !received.claim(data.len(), room) {
-                let why = "Weir has no room for this body just now";
-                return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why));
-            }
-            received.bytes.extend_from_slice(data);
+        if !buffer.claim(data.len()) {
+            let why = "Weir has no room for this body just now";
+            return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why));
         }
-        Ok(received)
+        buffer.bytes.extend_from_slice(data);
     }
-
-    /// Adds so many bytes to its share. False if there is no room for them.
-    pub fn claim(&mut self, bytes: usize, room: &Arc<Semaphore>) -> bool {
-        let Ok(more) = room.clone().try_acquire_many_owned(bytes as u32) else { return false };
-        match &mut self.share {
-            Some(share) => share.merge(more),
-            None => self.share = Some(more),
-        }
-        true
-    }
-}
-
-impl AsRef<[u8]> for Received {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
+    Ok(buffer)
 }

@@ -1,5 +1,6 @@
 //! The gateway, between real clients and stand-ins for what it meters.
 
+mod bounds;
 mod config;
 mod driver;
 mod http;
@@ -15,7 +16,7 @@ mod start;
 
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use weir_gateway::{Config, Gateway};
+use weir_gateway::{Bounds, Config, Gateway};
 
 use crate::support::{Api, Weir, eventually};
 
@@ -33,7 +34,12 @@ struct Front {
 impl Front {
     /// `routes` is the gateway's file, in which `PROVIDER_KEY` is set.
     async fn start(weir: &Weir, routes: &str) -> Self {
-        let config = Config::parse(routes, |name| (name == "PROVIDER_KEY").then(|| PROVIDER_KEY.into())).unwrap();
+        Self::within(Bounds::default(), weir, routes).await
+    }
+
+    async fn within(bounds: Bounds, weir: &Weir, routes: &str) -> Self {
+        let mut config = Config::parse(routes, |name| (name == "PROVIDER_KEY").then(|| PROVIDER_KEY.into())).unwrap();
+        config.bounds = bounds;
         let gateway = weir::cli::gateway::open(config, &weir.control, MAX_CONNECTIONS).await.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let caller = Api::new(&format!("http://{}", listener.local_addr().unwrap()), "");

@@ -89,6 +89,11 @@ impl Call {
         call
     }
 
+    /// Whom it is charged to. Empty if it is not charged, and once it has ended.
+    pub fn client(&self) -> &str {
+        self.charged.as_ref().map_or("", |charged| charged.names.client.as_str())
+    }
+
     /// Ends it as its reader has it.
     pub fn end(&mut self) {
         let ending = self.reader.take().map_or(Ending::Done, Reader::ending);

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 use weir_engine::values::{Ip, KeyId};
 use weir_engine::{Event, Span, Text, Time};
 use weir_meter::Meter;
@@ -17,8 +16,9 @@ use weir_meter::Meter;
 pub use call::{Call, Ending, Reader, Seen};
 pub use outbox::OnRejection;
 
+use crate::config::Bounds;
 use crate::outlast::Leftovers;
-use crate::request::ROOM_BYTES;
+use crate::room::Room;
 use outbox::Outbox;
 
 /// Short, because after a crash a hold weighs on its limits until it lapses.
@@ -35,8 +35,8 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 pub struct Books {
     pub meter: Meter,
     pub leftovers: Leftovers,
-    /// Bytes, for the long answers that are read whole.
-    pub answer_room: Arc<Semaphore>,
+    /// For the long answers that are read whole.
+    pub answer_room: Room,
     /// The calls that have holds, by their numbers.
     running: Mutex<HashMap<u64, Running>>,
     settlements: Outbox,
@@ -64,11 +64,11 @@ struct Running {
 }
 
 impl Books {
-    pub fn open(meter: Meter, on_rejection: Arc<OnRejection>) -> Arc<Self> {
+    pub fn open(meter: Meter, bounds: Bounds, on_rejection: Arc<OnRejection>) -> Arc<Self> {
         let books = Arc::new(Self {
             meter,
             leftovers: Leftovers::new(),
-            answer_room: Arc::new(Semaphore::new(ROOM_BYTES)),
+            answer_room: Room::new(bounds.answer_bytes),
             running: Mutex::default(),
             settlements: Outbox::new(SETTLEMENTS_REST, on_rejection.clone()),
             corrections: Outbox::new(CORRECTIONS_REST, on_rejection),

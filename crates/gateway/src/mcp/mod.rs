@@ -7,7 +7,6 @@ mod session;
 use std::sync::Arc;
 
 use http::{Method, Response, StatusCode};
-use tokio::sync::Semaphore;
 use weir_engine::check::Mcp;
 use weir_engine::{Check, Invalid};
 
@@ -20,12 +19,13 @@ use crate::gate::{self, Admitted};
 use crate::plain;
 use crate::relay::Answer;
 use crate::request::Asked;
+use crate::room::Room;
 use answer::ToolAnswer;
 use message::{Message, Purpose};
 
 pub async fn answer(
     books: &Arc<Books>,
-    room: &Arc<Semaphore>,
+    room: &Room,
     sessions: &Sessions,
     asked: &mut Asked,
 ) -> Result<Response<Answer>, Stop> {
@@ -33,7 +33,7 @@ pub async fn answer(
     let mut body = None;
     let message = match asked.method {
         Method::POST => {
-            let received = body.insert(asked.read_json(room).await?);
+            let received = body.insert(asked.read_json(room.buffer(&who.client)).await?);
             Message::read(asked, &received.bytes)?
         }
         Method::GET | Method::DELETE if asked.has_body() => {

@@ -15,7 +15,6 @@ use http::header::{
 };
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::{Either, Full};
-use tokio::sync::Semaphore;
 use weir_engine::Check;
 
 use crate::books::Books;
@@ -25,6 +24,7 @@ use crate::gate::{self, Admitted};
 use crate::headers;
 use crate::relay::Answer;
 use crate::request::Asked;
+use crate::room::Room;
 use answer::ModelAnswer;
 use api::Api;
 use hold::Plan;
@@ -33,7 +33,7 @@ use prompt::Prompt;
 /// How long a stream is read on after its caller leaves, in case the usage comes.
 const READ_ON: Duration = Duration::from_secs(2);
 
-pub async fn answer(books: &Arc<Books>, room: &Arc<Semaphore>, asked: &mut Asked) -> Result<Response<Answer>, Stop> {
+pub async fn answer(books: &Arc<Books>, room: &Room, asked: &mut Asked) -> Result<Response<Answer>, Stop> {
     // With no key needed, any page that a person nearby opens could spend the provider's.
     if asked.is_preflight() && !asked.route.anonymous {
         return Ok(preflight(asked));
@@ -44,7 +44,7 @@ pub async fn answer(books: &Arc<Books>, room: &Arc<Semaphore>, asked: &mut Asked
     }
     let who = gate::identify(books, asked).await?;
     let api = Api::of(asked)?;
-    let mut body = asked.read_json(room).await?;
+    let mut body = asked.read_json(room.buffer(&who.client)).await?;
     let prompt = Prompt::read(api, &asked.route, &mut body.bytes)?;
     let plan = Plan::new(&books.meter, &asked.route, &prompt)?;
 
