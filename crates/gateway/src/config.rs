@@ -30,11 +30,13 @@ pub struct Bounds {
     pub request_bytes: usize,
     /// For the long answers that are read whole.
     pub answer_bytes: usize,
+    /// While so many settlements, or so many corrections, wait for the store, new charged calls are refused.
+    pub waiting_events: usize,
 }
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { request_bytes: 512 << 20, answer_bytes: 512 << 20 }
+        Self { request_bytes: 512 << 20, answer_bytes: 512 << 20, waiting_events: 200_000 }
     }
 }
 

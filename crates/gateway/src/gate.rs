@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::StatusCode;
 use weir_engine::caller::Named;
 use weir_engine::policy::Window;
 use weir_engine::{Check, Decision, Mode, Reason, Text};
 
 use crate::books::{Books, Call};
 use crate::config::Kind;
-use crate::failure::Stop;
+use crate::failure::{Failure, Stop};
 use crate::request::Asked;
 
 /// Longer than any check takes.
@@ -47,6 +48,10 @@ pub async fn identify(books: &Books, asked: &Asked) -> Result<Identity, Stop> {
 }
 
 pub async fn admit(books: &Arc<Books>, who: &Identity, check: Check) -> Result<Admitted, Stop> {
+    if books.is_behind() && check.cost() > 0 {
+        let why = "Weir is behind with recording calls, and takes no more just now";
+        return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why).into());
+    }
     // Settlement follows the answer, so a caller that makes one call after another could meet its own last one.
     if who.has_concurrent_limit {
         Box::pin(books.catch_up(&who.client)).await;

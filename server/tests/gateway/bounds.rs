@@ -3,12 +3,13 @@
 use axum::response::IntoResponse;
 use reqwest::Method;
 use serde_json::json;
+use sqlx::{Connection, SqliteConnection};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use weir_gateway::Bounds;
 
-use super::models::CHAT;
-use super::provider::GPT_4O_USD;
+use super::models::{CHAT, begin, stalled_stream};
+use super::provider::{GPT_4O_USD, Provider};
 use super::stand_in::{Sent, StandIn};
 use super::{Front, budget, calls_a_day, route};
 use crate::support::{Api, Reply, Weir};
@@ -101,4 +102,31 @@ async fn an_answer_that_there_is_no_room_for_passes_whole_and_costs_its_hold() {
         assert_eq!(answer["text"].as_str().unwrap().len(), kib * 1024);
         assert_eq!(front.charged_in_the_end(client).await, *owed, "{client}");
     }
+}
+
+#[tokio::test]
+async fn while_too_many_events_wait_new_calls_are_refused_and_none_is_lost() {
+    let weir = Weir::start().await;
+    let provider = Provider::start().await;
+    let routes = provider.routes("") + &route("/api", "http", &provider.stand_in.url, "free = ['/health']");
+    let front = Front::within(Bounds { waiting_events: 2, ..Bounds::default() }, &weir, &routes).await;
+    let caller = front.client("acme", budget("1")).await;
+    let call = async || caller.post(CHAT, json!({"model": "gpt-4o"})).await;
+    let stream = begin(&caller, CHAT, &stalled_stream()).await;
+
+    // Checks go on, into the spool, while events wait.
+    let mut other_program = SqliteConnection::connect(&weir.stores.database_url).await.unwrap();
+    sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut other_program).await.unwrap();
+    call().await.ok();
+    call().await.ok();
+    let refused = call().await;
+    assert!(refused.status == 503 && refused.text.contains("behind with recording"), "{refused:?}");
+    caller.get("/api/health").await.ok();
+    // Its event is one past the bound.
+    provider.go_on();
+    stream.text().await.unwrap();
+
+    sqlx::raw_sql("ROLLBACK").execute(&mut other_program).await.unwrap();
+    assert_eq!(front.charged_in_the_end("acme").await, json!([3, "0.00315", "0"]));
+    call().await.ok();
 }

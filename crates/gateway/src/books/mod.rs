@@ -70,8 +70,8 @@ impl Books {
             leftovers: Leftovers::new(),
             answer_room: Room::new(bounds.answer_bytes),
             running: Mutex::default(),
-            settlements: Outbox::new(SETTLEMENTS_REST, on_rejection.clone()),
-            corrections: Outbox::new(CORRECTIONS_REST, on_rejection),
+            settlements: Outbox::new(SETTLEMENTS_REST, bounds.waiting_events, on_rejection.clone()),
+            corrections: Outbox::new(CORRECTIONS_REST, bounds.waiting_events, on_rejection),
             node: fastrand::u64(..),
             numbers: AtomicU64::new(0),
         });
@@ -81,11 +81,18 @@ impl Books {
                 loop {
                     tokio::time::sleep(RENEWAL_ROUND).await;
                     own.renew_holds();
+                    // Or renewals would pile up for as long as the store is away.
+                    own.settlements.flush(None).await;
                 }
             };
             tokio::join!(own.settlements.run(&own.meter), own.corrections.run(&own.meter), renew);
         });
         books
+    }
+
+    /// Whether too many events wait for the store to take on another call's.
+    pub fn is_behind(&self) -> bool {
+        self.settlements.is_full() || self.corrections.is_full()
     }
 
     pub fn renew_holds(&self) {

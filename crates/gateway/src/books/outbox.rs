@@ -1,6 +1,7 @@
-//! Events on their way to the meter, in batches. No caller waits for one.
+//! Events on their way to the meter, in batches. No caller waits for one, and none is dropped.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,8 +12,6 @@ use weir_meter::{MAX_EVENTS, Meter};
 
 const SOURCE: &str = "gateway";
 const RETRY: Duration = Duration::from_millis(500);
-/// Past this, events are dropped, and their holds lapse.
-const MAX_WAITING: usize = 200_000;
 
 #[derive(Default)]
 struct Batch {
@@ -40,23 +39,41 @@ pub struct Outbox {
     rest: Duration,
     on_rejection: Arc<OnRejection>,
     batches: Mutex<Batches>,
+    /// The events that are not yet recorded.
+    waiting: AtomicUsize,
+    max_waiting: usize,
     has_events: Notify,
     is_awaited: Notify,
 }
 
 impl Outbox {
-    pub fn new(rest: Duration, on_rejection: Arc<OnRejection>) -> Self {
-        Self { rest, on_rejection, batches: Mutex::default(), has_events: Notify::new(), is_awaited: Notify::new() }
+    pub fn new(rest: Duration, max_waiting: usize, on_rejection: Arc<OnRejection>) -> Self {
+        Self {
+            rest,
+            on_rejection,
+            batches: Mutex::default(),
+            waiting: AtomicUsize::new(0),
+            max_waiting,
+            has_events: Notify::new(),
+            is_awaited: Notify::new(),
+        }
+    }
+
+    /// No call should begin while it is. It still takes the events of those that have.
+    pub fn is_full(&self) -> bool {
+        self.waiting.load(Relaxed) >= self.max_waiting
     }
 
     pub fn push(&self, event: Event) {
+        let waiting = self.waiting.fetch_add(1, Relaxed) + 1;
+        if waiting == self.max_waiting {
+            tracing::warn!(waiting, "the gateway refuses charged calls until the store takes the events that wait");
+        }
         let events = &mut self.batches.lock().open.events;
         if events.is_empty() {
             self.has_events.notify_one();
         }
-        if events.len() < MAX_WAITING {
-            events.push(event);
-        }
+        events.push(event);
     }
 
     /// Waits until what is here now, of one client or of all, is recorded. False if there is nothing.
@@ -78,6 +95,7 @@ impl Outbox {
             let batch = self.seal();
             for events in batch.events.chunks(MAX_EVENTS) {
                 self.send(meter, events).await;
+                self.waiting.fetch_sub(events.len(), Relaxed);
             }
             self.batches.lock().sending = None;
             let _ = batch.recorded.set(());
