@@ -1,10 +1,16 @@
 //! MCP routes, on the wire.
 
+use std::convert::Infallible;
+
+use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use futures_util::{StreamExt, stream};
 use reqwest::Method;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
+use super::models::begin;
 use super::stand_in::{Sent, StandIn};
 use super::{Front, calls_a_day, route};
 use crate::support::{Api, Backend, Reply, Weir};
@@ -187,4 +193,45 @@ async fn a_session_works_on_any_node_but_only_for_whoever_opened_it() {
     assert_eq!(call(&one.issue_key("other").await.1.into(), session).await, 404);
     assert!(server.take().is_empty());
     assert_eq!(second.charged("acme").await[0], 1);
+}
+
+#[tokio::test]
+async fn a_stream_of_notifications_is_free_may_be_silent_and_ends_when_weir_stops() {
+    const NOTICE: &str = "data: {\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n\n";
+    let weir = Weir::start().await;
+    let news = watch::Sender::new(());
+    let own = news.clone();
+    // Each of its answers is a stream that is silent until there is news, and never ends.
+    let server = StandIn::start(move |_: Sent| {
+        let mut news = own.subscribe();
+        let notice = stream::once(async move {
+            let _ = news.changed().await;
+            Ok::<_, Infallible>(NOTICE)
+        });
+        let body = Body::from_stream(notice.chain(stream::pending()));
+        std::future::ready(([("content-type", "text/event-stream")], body).into_response())
+    })
+    .await;
+    let front = Front::start(&weir, &route("/mcp", "mcp", &server.url, "timeout_seconds = 3")).await;
+    let caller = front.client("acme", calls_a_day(99)).await;
+    let mut streams = [
+        caller.request(Method::GET, "/mcp").send().await.unwrap(),
+        begin(&caller, "/mcp", &message("subscriptions/listen", json!({}))).await,
+    ];
+
+    // A tool's stream begins later, so when its silence breaks it off, theirs has been longer.
+    let tool = begin(&caller, "/mcp", &search(json!({}))).await;
+    assert_eq!(tool.status(), 200);
+    tool.text().await.unwrap_err();
+    news.send_replace(());
+    for stream in &mut streams {
+        assert_eq!(stream.chunk().await.unwrap().unwrap(), NOTICE);
+    }
+    assert_eq!(front.charged("acme").await[0], 1);
+
+    // Left to the end of the drain, they would be broken off.
+    weir.control.begin_stopping();
+    for stream in streams {
+        assert_eq!(stream.text().await.unwrap(), "");
+    }
 }
