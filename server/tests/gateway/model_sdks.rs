@@ -1,4 +1,6 @@
-//! The official OpenAI and Anthropic SDKs. Each case has a client of its own, and a figure that it must be charged.
+//! The official OpenAI and Anthropic SDKs, in Python and TypeScript.
+//!
+//! Each case has a client of its own, and a figure that it must be charged.
 
 use serde_json::{Value, json};
 
@@ -39,8 +41,17 @@ fn estimate(usd: &str) -> Value {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-async fn every_way_that_a_call_can_end_is_charged_its_figure() {
-    let driver = Driver::start("models.py");
+async fn in_python_every_way_that_a_call_can_end_is_charged_its_figure() {
+    run_every_case("models.py").await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn in_typescript_every_way_that_a_call_can_end_is_charged_its_figure() {
+    run_every_case("models.ts").await;
+}
+
+async fn run_every_case(script: &str) {
+    let driver = Driver::start(script);
     let weir = Weir::start().await;
     let provider = Provider::start().await;
     let mut cases = Cases { front: Front::start(&weir, &provider.routes("")).await, driver, owed: Vec::new() };

@@ -143,7 +143,8 @@ fn chat(streams_usage: bool) -> Script {
 fn response() -> Script {
     let output = json!([{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": TEXT}]}]);
     let usage = json!({"input_tokens": 20, "output_tokens": 100, "total_tokens": 120});
-    let whole = json!({"model": GPT_4O, "status": "completed", "error": null, "output": output, "usage": usage});
+    let whole = json!({"object": "response", "model": GPT_4O, "status": "completed", "error": null,
+        "output": output, "usage": usage});
     let begun = json!({"id": "r1", "model": GPT_4O, "status": "in_progress", "output": [], "usage": null});
     let delta = |text| json!({"type": "response.output_text.delta", "delta": text});
     Script {
