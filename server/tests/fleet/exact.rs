@@ -86,6 +86,20 @@ async fn clocks_two_seconds_apart_give_one_new_day() {
 }
 
 #[tokio::test]
+async fn clocks_five_seconds_apart_open_a_window_early_once() {
+    let stores = Stores::new(Backend::Fleet).await;
+    let nodes = [Weir::with(stores.clone(), |_| {}).await, Weir::with(stores, |_| {}).await];
+    let [slow, fast] = &nodes;
+    fast.clock.advance(Span::seconds(5));
+    let caller = json!({"ip": "203.0.113.7"});
+    assert_eq!(slow.allowed(20, caller.clone()).await, 10);
+    assert_eq!(fast.allowed(20, caller.clone()).await, 10);
+    for node in [slow, fast, slow, fast] {
+        assert_eq!(node.allowed(20, caller.clone()).await, 0);
+    }
+}
+
+#[tokio::test]
 async fn a_node_that_fell_behind_the_journal_reloads() {
     let nodes = three_nodes(&Stores::new(Backend::Fleet).await, |_| {}).await;
     nodes[0].allowed(7, acme()).await;

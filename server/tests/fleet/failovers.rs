@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use weir_testbed::signal;
 
-use super::{acme, allowed_across, expecting_outages, limit_acme, recovered};
+use super::{acme, allowed_across, expecting_outages, limit_acme, recovered, refusal_to_start};
 use crate::support::{Backend, Postgres, Relay, Stores, Weir, eventually};
 
 fn event(id: &str) -> Value {
@@ -40,6 +40,9 @@ async fn an_address_that_leads_to_a_standby_for_a_while_is_ridden_out_and_so_is_
     assert_eq!(nodes[0].allowed(40, acme()).await, 40);
     nodes[0].report(event("before")).await;
     let standby = primary.standby().await;
+    let database_url = url.replace(&format!(":{}/", primary.port), &format!(":{}/", standby.port));
+    let refusal = refusal_to_start(&Stores { database_url, ..nodes[0].stores.clone() });
+    assert!(refusal.contains("leads to a standby"), "{refusal}");
 
     relay.lead_to(standby.port);
     not_ready(&nodes[0]).await;

@@ -18,6 +18,7 @@ macro_rules! on_both_flavours {
 
 mod budgets;
 mod corrections;
+mod degraded;
 mod distance;
 mod exact;
 mod failovers;
@@ -139,4 +140,5 @@ async fn assert_degraded(node: &Weir) {
     assert_eq!((&decision["allowed"], &decision["degraded"]), (&json!(true), &json!(true)), "{decision}");
     assert_eq!(node.allowed(20, json!({"ip": "203.0.113.7"})).await, 9);
     assert_eq!(node.get("/readyz").await.status, 503);
+    assert_eq!(node.get("/healthz").await.status, 200);
 }

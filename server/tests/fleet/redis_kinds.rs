@@ -3,7 +3,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{acme, allowed_across, cluster_of, expecting_outages, limit_acme, on_redis, recovered, three_nodes};
-use crate::support::{Flavour, Process, Redis, eventually, free_port};
+use crate::support::{Flavour, Process, Redis, Weir, eventually, free_port};
 
 #[tokio::test]
 async fn a_cluster_is_exact_and_survives_losing_a_primary() {
@@ -69,4 +69,31 @@ async fn tls_and_a_password_work_and_a_wrong_one_is_named_but_not_shown() {
     assert!(!refused.status.success() && said.contains("WEIR_REDIS_URL") && !said.contains("barley"), "{said}");
     let untrusted = Process::command(&stores).output().unwrap();
     assert!(!untrusted.status.success() && String::from_utf8_lossy(&untrusted.stderr).contains("certificate"));
+}
+
+#[tokio::test]
+async fn only_the_stated_commands_and_keys_are_needed_and_each_key_expires_within_an_hour() {
+    let redis = Redis::start(free_port(), &[]);
+    let rights = ["~weir:*", "+eval", "+info", "+time", "+del", "+expire", "+@string"];
+    redis.run(&[&["ACL", "SETUSER", "weir", "on", ">secret"][..], &rights].concat());
+    let stores = on_redis(format!("redis://weir:secret@127.0.0.1:{}", redis.port)).await;
+    let nodes = [Weir::with(stores, |_| {}).await];
+    let each = json!({"name": "each", "meter": "calls", "window": "day", "max": 2, "per": "user"});
+    nodes[0].limit_client("acme", json!([each])).await;
+    // So many users that their state has a log, which takes other commands.
+    let crowd: Value = (0..200).map(|user| json!({"client": "acme", "user": format!("u{user}")})).collect();
+    for is_allowed in [true, true, false] {
+        let decisions = nodes[0].check(crowd.clone()).await;
+        assert!(decisions.as_array().unwrap().iter().all(|it| it["allowed"] == is_allowed && it["degraded"].is_null()));
+    }
+    assert_eq!(nodes[0].allowed(20, json!({"ip": "203.0.113.7"})).await, 10);
+
+    let keys = redis.run(&["KEYS", "*"]);
+    assert_eq!(keys.lines().count(), 2, "{keys}");
+    for key in keys.lines() {
+        let seconds: i64 = redis.run(&["TTL", key]).trim().parse().unwrap();
+        assert!((1..=3600).contains(&seconds), "{key} lasts {seconds} s");
+    }
+    nodes[0].delete("/v1/clients/acme").await.ok();
+    assert_eq!(redis.run(&["DBSIZE"]).trim(), "1");
 }
