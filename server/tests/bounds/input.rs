@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use weir_control::Actor;
 use weir_engine::{Check, Span};
 
-use crate::support::{Api, Backend, Process, Reply, Stores, Weir};
+use crate::support::{Api, Backend, Process, Reply, Stores, Weir, pick};
 
 const MEMORY_KIB: usize = 512 << 10;
 pub const MIB: usize = 1 << 20;
@@ -61,7 +61,11 @@ async fn bodies_are_bounded_as_sent_inflated_and_parsed() {
         ("POST /v1/lifts", "1 MiB"),
         ("POST /v1/search", "1 MiB"),
         ("POST /v1/events", "8 MiB"),
+        ("POST /v1/quotes", "8 MiB"),
+        ("PUT /v1/catalogue", "16 MiB"),
         ("PATCH /v1/policy", "64 MiB"),
+        ("POST /v1/import", "64 MiB"),
+        ("POST /v1/prices", "64 MiB"),
     ] {
         says(send(&zipped, route, bomb.clone()).await, 413, "body", limit);
     }
@@ -108,6 +112,38 @@ async fn bodies_are_bounded_as_sent_inflated_and_parsed() {
 }
 
 #[tokio::test]
+async fn objects_values_and_rows_are_counted_to_the_last() {
+    let weir = Weir::start().await;
+    for (path, field, item, most, bound) in [
+        ("/v1/session", "name", json!([]), 128, "128 objects"),
+        ("/v1/session", "name", json!(0), 2048, "2048 values"),
+        ("/v1/lifts", "note", json!([]), 4096, "4096 objects"),
+        ("/v1/lifts", "note", json!(0), 65_536, "65536 values"),
+    ] {
+        // The body and its list count too.
+        let holding = |count: usize| json!({ field: vec![item.clone(); count - 2] });
+        says(weir.post(path, holding(most)).await, 400, field, "must be a string");
+        says(weir.post(path, holding(most + 1)).await, 413, "body", bound);
+    }
+    let rows = format!(r#"{{"rows":[{}{{"client":"a"}}]}}"#, r#"{"client":"a"},"#.repeat(250_000));
+    says(send(&weir, "POST /v1/import", rows).await, 413, "rows", "250000 rows");
+}
+
+#[tokio::test]
+async fn an_imported_key_has_16_to_1024_bytes() {
+    let weir = Weir::start().await;
+    weir.put("/v1/clients/acme", json!({})).await.ok();
+    let key = |bytes: usize| json!({"key": "k".repeat(bytes)});
+    for bytes in [15, 1025] {
+        says(weir.post("/v1/clients/acme/keys", key(bytes)).await, 400, "key", "16 to 1,024");
+    }
+    for bytes in [16, 1024] {
+        weir.post("/v1/clients/acme/keys", key(bytes)).await.ok();
+        assert_eq!(weir.check(key(bytes)).await["client"], "acme");
+    }
+}
+
+#[tokio::test]
 async fn ids_lists_and_amounts_are_bounded() {
     let stores = Stores::new(Backend::Sqlite).await;
     let weir = capped(&stores, &[]);
@@ -127,6 +163,11 @@ async fn ids_lists_and_amounts_are_bounded() {
     let lifts: Vec<Value> = names(10_001).into_iter().map(|name| with(lift.clone(), "client", name.into())).collect();
     let blocks: Vec<Value> = names(10_001).into_iter().map(|name| with(block.clone(), "tool", name.into())).collect();
     let policy = |part: &str, value: Value| ("PATCH /v1/policy", json!({ part: value }));
+    let too_dear = "1000000001";
+    let dollars = "1,000,000,000 dollars";
+    let dear_limit = json!({"name": "a", "meter": "usd", "window": "day", "max": too_dear});
+    let crowded_lift = with(with(lift.clone(), "client", Value::Null), "networks", vec!["192.0.2.1"; 1001].into());
+    let long_tier = format!("PUT /v1/tiers/{}", text(65));
 
     let before = weir.get("/v1/policy").await.ok();
     for ((route, body), status, field, limit) in [
@@ -137,6 +178,17 @@ async fn ids_lists_and_amounts_are_bounded() {
         (check("hold", json!({"id": text(257), "usd": 1})), 400, "hold.id", "256 bytes"),
         (check("hold", json!({"usd": "1000000001"})), 400, "hold.usd", "1,000,000,000 dollars"),
         (check("hold", json!({"usd": 1, "seconds": 86_401})), 400, "hold.seconds", "86400"),
+        (check("user", text(257).into()), 400, "user", "256 bytes"),
+        (check("hold", json!({"tokens": 1_000_000_000_001u64})), 400, "hold.tokens", "1,000,000,000,000"),
+        (check("hold", json!({"usd": "0".repeat(400) + "7"})), 400, "hold.usd", "400 bytes"),
+        (("POST /v1/tokens", json!({"name": text(257), "role": "backend"})), 400, "name", "256 bytes"),
+        (("POST /v1/operators", json!({"name": text(257), "role": "viewer"})), 400, "name", "256 bytes"),
+        (("POST /v1/lifts", with(lift.clone(), "note", text(2001).into())), 400, "note", "2000 bytes"),
+        (("POST /v1/lifts", with(lift.clone(), "budget_usd", too_dear.into())), 400, "budget_usd", dollars),
+        (("POST /v1/lifts", crowded_lift), 400, "networks", "1000 networks"),
+        (("PATCH /v1/settings", json!({"daily_budget_usd": too_dear})), 400, "daily_budget_usd", dollars),
+        (("PUT /v1/tiers/t", json!({"limits": [dear_limit]})), 400, "limits[0].max", dollars),
+        ((long_tier.as_str(), json!({"limits": []})), 400, "name", "64"),
         (("POST /v1/check", vec![json!({"client": "a"}); 1001].into()), 413, "body", "1000 checks"),
         (("POST /v1/events", vec![json!({}); 10_001].into()), 413, "body", "10000 events"),
         (("PUT /v1/clients/a", json!({"name": text(2001)})), 400, "name", "2000 bytes"),
@@ -164,6 +216,7 @@ async fn ids_lists_and_amounts_are_bounded() {
         ("source", text(257).into(), "256 bytes"),
         ("model", text(257).into(), "256 bytes"),
         ("calls", json!(1_000_000_000_001u64), "1,000,000,000,000"),
+        ("input_tokens", json!(1_000_000_000_001u64), "1,000,000,000,000"),
         ("usd", json!(1_000_001), "1,000,000 dollars"),
     ] {
         let receipt = weir.report(with(json!({"id": "1", "client": "a", "calls": 1}), field, value)).await;
@@ -219,4 +272,28 @@ async fn a_flood_of_networks_is_bounded_then_released_and_frees_no_throttled_cal
     weir.control.meter().sweep().await;
     assert_eq!(weir.control.meter().readings().callers(), 1);
     assert_eq!(weir.check(throttled).await["reason"], "rate_limited");
+}
+
+#[tokio::test]
+async fn a_restart_reloads_no_idle_address_and_frees_no_throttled_one() {
+    for backend in [Backend::Sqlite, Backend::Fleet] {
+        let weir = Weir::with(Stores::new(backend).await, |config| config.max_addresses = 1000).await;
+        let throttled = json!({"ip": "203.0.113.7"});
+        weir.report(json!({"id": "debt", "ip": "203.0.113.7", "calls": 6000})).await;
+        let crowd = |site: u32| (0..500).map(move |net| json!({"ip": format!("2001:db8:{site}:{net}::1")}));
+        // One crowd is folded into the stored counters, and the other is still in the journal.
+        weir.check(crowd(1).collect()).await;
+        weir.control.meter().fold().await.unwrap();
+        weir.check(crowd(2).collect()).await;
+        weir.control.meter().follow().await.unwrap();
+        assert!(weir.control.meter().readings().callers() >= 1000);
+
+        weir.clock.advance(Span::minutes(2));
+        let weir = weir.restart().await;
+        assert_eq!(weir.control.meter().readings().callers(), 1);
+        assert_eq!(weir.check(throttled).await["reason"], "rate_limited");
+        // Were there no room, they would share their network's 10 calls.
+        let visitors = weir.check((1..=30).map(|host| json!({"ip": format!("198.51.100.{host}")})).collect()).await;
+        assert_eq!(pick(&visitors, &["allowed"]), json!(vec![[true]; 30]));
+    }
 }

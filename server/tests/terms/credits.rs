@@ -40,6 +40,32 @@ async fn a_grant_is_reviewed_counts_once_and_is_audited_once(weir: Weir) {
     assert_eq!(weir.limit(json!({"client": "acme"}), "spend").await["credits"], "18");
 }
 
+/// A grant that expires on 20 March is sent again at `time`.
+async fn assert_repeat_is_known_at(time: &str) {
+    let weir = Weir::start().await;
+    weir.limit_client("acme", json!([prepaid(0)])).await;
+    let paid = format!("{CREDITS}?reason=paid");
+    let grant =
+        |id: &str, usd: u64, expires: &str| json!({"id": id, "meter": "usd", "amount": usd, "expires": expires});
+    weir.post(&paid, grant("trial", 5, "2027-03-20")).await.ok();
+
+    weir.at(time);
+    weir.control.meter().fold().await.unwrap();
+    weir.control.meter().forget_event_ids().await.unwrap();
+    let weir = weir.restart().await;
+    assert_eq!(weir.post(&paid, grant("trial", 5, "2027-03-20")).await.ok()["duplicate"], true);
+    weir.post(&paid, grant("trial", 6, "2027-03-20")).await.refused(409, "id");
+    weir.post(&paid, grant("trial", 5, "2029-01-01")).await.refused(409, "id");
+    weir.post(&paid, grant("another", 5, "2027-03-20")).await.refused(400, "expires");
+    assert_eq!(weir.check(json!({"client": "acme"})).await["allowed"], false);
+    assert_eq!(weir.get("/v1/audit?q=credits.granted").await.ok().as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_grant_that_is_repeated_after_its_expiry_is_still_a_duplicate() {
+    assert_repeat_is_known_at("2027-03-20T00:00:00Z").await;
+}
+
 #[tokio::test]
 async fn a_grant_that_nothing_draws_on_says_so_and_a_bad_one_names_its_field() {
     let weir = Weir::start().await;
