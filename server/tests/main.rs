@@ -15,6 +15,7 @@ mod gateway;
 mod interfaces;
 #[cfg(feature = "dashboard")]
 mod lists;
+mod manual;
 mod metering;
 mod policy;
 mod reports;

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use weir_control::Clock;
 use weir_engine::Span;
 
-use crate::support::{Backend, Weir, pick};
+use crate::support::manual::{assert_abridges, block, json_in};
+use crate::support::{Backend, Stores, Weir, pick};
 
 on_every_backend!(a_delivery_is_signed_and_retried_until_it_gets_through);
 
@@ -223,4 +224,40 @@ async fn a_webhooks_secret_and_path_are_never_shown_again() {
         weir.post("/v1/webhooks", json!({"url": url})).await.refused(400, "url");
     }
     assert_eq!(weir.as_role("billing").await.get("/v1/webhooks").await.status, 403);
+}
+
+#[tokio::test]
+async fn deliveries_last_30_days_and_alerts_100() {
+    let weir = Weir::start().await;
+    let receiver = Receiver::start(204).await;
+    weir.post("/v1/webhooks", json!({"url": receiver.url})).await.ok();
+    exhaust(&weir, "acme").await;
+    deliver(&weir).await;
+    let raised = weir.clock.now();
+    for (path, days) in [("/v1/deliveries", 30), ("/v1/alerts", 100)] {
+        for (past, count) in [(Span::ms(0), 1), (Span::SECOND, 0)] {
+            weir.clock.set(raised + Span::days(days) + past);
+            weir.control.alerts.forget_old().await.unwrap();
+            assert_eq!(weir.get(path).await.ok()["items"].as_array().unwrap().len(), count, "{path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_manuals_webhook_is_added_and_its_body_is_what_is_sent() {
+    let stores = Stores::new(Backend::Sqlite).await;
+    let weir = Weir::with(stores, |config| config.public_url = "https://weir.example.com".parse().unwrap()).await;
+    let receiver = Receiver::start(204).await;
+    let command = block("docs/alerts.md", "/v1/webhooks").replace("https://example.com/weir", &receiver.url);
+    assert!(command.contains(&receiver.url) && weir.answer_to(&command).await["secret"].is_string());
+
+    weir.post("/v1/webhooks", json!({"url": format!("{}/budgets", receiver.url), "kinds": ["budget"]})).await.ok();
+    weir.report(json!({"id": "1", "client": "acme", "usd": "5.2"})).await;
+    weir.control.alerts.raise_all().await.unwrap();
+    deliver(&weir).await;
+    let bodies: Vec<Value> = receiver.take().iter().map(|(_, body)| json_in(body)).collect();
+    let sent = bodies.iter().find(|body| body["type"] == "alert.budget").unwrap();
+    let shown =
+        block("docs/alerts.md", "alert.budget").replace(r#""id": 2"#, &format!(r#""id": {}"#, sent["data"]["id"]));
+    assert_abridges(&shown, sent);
 }

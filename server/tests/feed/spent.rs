@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Reader;
+use crate::support::manual::{assert_abridges, block};
 use crate::support::{Backend, Stores, Weir};
 
 const SPENT: &str = "/clients/0/spent";
@@ -153,4 +154,21 @@ async fn a_refund_frees_the_budgets_of_the_service_and_of_a_lift() {
     reader.until("/budgets", json!({"service_until": MIDNIGHT, "lifts": [lift]})).await;
     weir.report(json!({"id": "2", "ip": "203.0.113.7", "usd": "0.5", "refund": true})).await;
     reader.until("/budgets", json!({"service_until": null, "lifts": []})).await;
+}
+
+#[tokio::test]
+async fn a_client_is_as_the_manual_shows_it() {
+    let weir = running(Stores::new(Backend::Sqlite).await).await;
+    weir.put("/v1/clients/acme", json!({})).await.ok();
+    let key = weir.post("/v1/clients/acme/keys", json!({"expires": "2027-06-01"})).await.ok();
+    weir.check(json!({"key": key["key"]})).await;
+    let mut reader = Reader::at_end(&weir).await;
+    weir.post("/v1/clients/acme/reset", json!({"limit": "day"})).await.ok();
+    reader.until("/clients/0/resets/day", json!("2027-03-09T12:00:00Z")).await;
+
+    weir.at("2027-03-09T12:01:00Z");
+    weir.report(json!({"id": "1", "key": key["key"], "usd": "5.5"})).await;
+    let page = reader.until("/clients/0/spent/0/used", json!("5.5")).await;
+    let shown = block("docs/feed.md", "sha256").replace("key_1a4b2", key["id"].as_str().unwrap()).replace("9f86d0", "");
+    assert_abridges(&shown, &page["clients"][0]);
 }

@@ -4,7 +4,6 @@ mod alert_rules;
 mod cloud_events;
 mod fastapi;
 mod forward_auth;
-mod manual;
 mod mcp;
 mod metrics_and_logs;
 mod openapi;

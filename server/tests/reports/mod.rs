@@ -8,5 +8,6 @@ mod pages;
 mod refunds;
 mod refusals;
 mod rejections;
+mod retention;
 mod search;
 mod sums;

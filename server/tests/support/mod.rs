@@ -2,6 +2,7 @@
 
 mod api;
 mod books;
+pub mod manual;
 mod prices;
 mod process;
 mod stores;
