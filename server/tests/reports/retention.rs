@@ -84,3 +84,14 @@ async fn counts_of_rejected_events_last_35_days() {
         assert_eq!(pick(&weir.get("/v1/sources").await.ok(), &["rejected"]), json!([[rejected]]), "at {time}");
     }
 }
+
+#[tokio::test]
+async fn an_estimates_tokens_last_through_a_month_that_was_made_longer() {
+    let weir = Weir::start().await;
+    weir.at("2027-03-02T00:00:00Z");
+    weir.put("/v1/clients/acme", json!({})).await.ok();
+    weir.check(json!({"client": "acme"})).await;
+    let client = weir.patch("/v1/clients/acme", json!({"renews": 15, "reason": "a test"})).await.ok();
+    assert_eq!(client["month_to"], "2027-04-15T00:00:00Z");
+    assert_repriced_at(&weir, "2027-04-21T23:59:59Z").await;
+}

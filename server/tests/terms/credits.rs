@@ -103,3 +103,8 @@ async fn an_alert_comes_before_credits_run_out_or_expire_and_again_for_the_next_
     spend("4", "9").await;
     assert_eq!(new_alerts(&weir).await, ["acme is running out of credits"]);
 }
+
+#[tokio::test]
+async fn a_grant_that_is_repeated_once_it_is_no_longer_listed_is_still_a_duplicate() {
+    assert_repeat_is_known_at("2028-03-20T00:00:00Z").await;
+}
