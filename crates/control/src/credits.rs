@@ -138,19 +138,19 @@ impl Credits {
         let known = policy.client(&client).ok_or(Error::NotFound("client"))?;
         let NewGrant { id, meter, amount, expires } = new;
         let id = id.unwrap_or_else(|| hex::encode(random_bytes::<16>()));
+        let request = GrantRequest { id, meter, amount, expires };
+        let grant = request.checked(Time(0))?;
+        let foreseen = self.meter.foresee_grant(&client, &grant).await?;
         // A repeat is still one when its grant has since expired.
-        let checked_at = self.find(&client, id.trim()).await.map_or(now, |earlier| earlier.at.min(now));
-        let grant = GrantRequest { id, meter, amount, expires }.checked(checked_at)?;
+        if foreseen == Fate::Accepted {
+            request.checked(now)?;
+        }
         actor.require_reach(known, now)?;
         actor.require_credits(meter, grant.amount)?;
         let diff = diff_of(&client, &grant);
         let warning = why_unused(&policy, &client, meter, now);
 
-        let fate = if intent.dry_run {
-            self.foreseen_fate(&client, &grant).await
-        } else {
-            self.commit(actor, intent, &client, &grant, &diff).await?
-        };
+        let fate = if intent.dry_run { foreseen } else { self.commit(actor, intent, &client, &grant, &diff).await? };
         if fate == Fate::Clash {
             return Err(Error::conflict(
                 "id",
@@ -191,14 +191,6 @@ impl Credits {
             Ok(fate)
         };
         self.meter.tasks().detach(commit).await
-    }
-
-    async fn foreseen_fate(&self, client: &str, grant: &Grant) -> Fate {
-        match self.find(client, &grant.id).await {
-            Some(earlier) if earlier.grant == *grant => Fate::Duplicate,
-            Some(_) => Fate::Clash,
-            None => Fate::Accepted,
-        }
     }
 
     async fn find(&self, client: &str, id: &str) -> Option<credits::Granted> {

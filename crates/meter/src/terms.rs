@@ -13,6 +13,10 @@ pub fn grant_id_prefix(client: &str) -> String {
     format!("credits/{}/{client}/", client.len())
 }
 
+fn kept_id(client: &str, grant: &Grant) -> String {
+    format!("{}{}", grant_id_prefix(client), grant.id)
+}
+
 impl Meter {
     /// Adds credits to a client's balance, unless it has ever had a grant with this id.
     pub async fn grant(&self, client: &str, grant: &Grant) -> Result<Fate> {
@@ -29,8 +33,17 @@ impl Meter {
         let now = self.now();
         let record =
             Record::adjustment(&self.policy().caller(client, None, now), Step::Grant(Box::new(grant.clone())), now);
-        let id = format!("{}{}", grant_id_prefix(client), grant.id);
-        Ok(self.commit(vec![Submission::kept(&id, grant.fingerprint(), record)]).await?[0])
+        Ok(self.commit(vec![Submission::kept(&kept_id(client, grant), grant.fingerprint(), record)]).await?[0])
+    }
+
+    /// What would come of [`Self::grant`] now, however long ago its id was used.
+    pub async fn foresee_grant(&self, client: &str, grant: &Grant) -> Result<Fate> {
+        let taken = self.kept_ids(&kept_id(client, grant)).await?;
+        Ok(match taken.iter().find(|id| id.rest.is_empty()) {
+            Some(id) if id.fingerprint == grant.fingerprint() => Fate::Duplicate,
+            Some(_) => Fate::Clash,
+            None => Fate::Accepted,
+        })
     }
 
     /// Each charge tells the counters how long its month is. This tells those of a client that has been idle since
