@@ -10,8 +10,8 @@ use crate::caller::Caller;
 use crate::limits::LiveTier;
 use crate::values::{LiftId, Span, Text, Time};
 
-/// Longer than any month stays open to corrections.
-pub const PAST_KEPT: Span = Span::days(40);
+/// Longer than a month stays open to corrections, even one that a change of renewal day has nearly doubled.
+pub const PAST_KEPT: Span = Span::days(70);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Past {
