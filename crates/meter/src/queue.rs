@@ -1,7 +1,7 @@
 //! Where decided checks wait, in one open batch, for the writer to commit them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
@@ -29,6 +29,8 @@ pub struct Queue {
     open: Mutex<Batch>,
     /// Changed only under the lock of `open`.
     is_down: AtomicBool,
+    /// The records that there has been no room for in this outage.
+    left_out: AtomicUsize,
     wake: Notify,
 }
 
@@ -40,6 +42,9 @@ impl Queue {
             return Err(Error::STORE_DOWN);
         }
         if open.body.len() >= MAX_QUEUED_BYTES {
+            if self.is_down() && self.left_out.fetch_add(records.count(), Relaxed) == 0 {
+                tracing::error!("the queue for the store is full; calls are still decided, but no longer recorded");
+            }
             return Err(Error::OVERLOADED);
         }
         if open.body.is_empty() {
@@ -107,6 +112,10 @@ impl Queue {
         let mut open = self.open.lock();
         self.is_down.store(false, Relaxed);
         open.ticket = Ticket::default();
+        let calls = self.left_out.swap(0, Relaxed);
+        if calls > 0 {
+            tracing::error!(calls, "some calls that were decided during the outage are missing from history");
+        }
     }
 }
 
