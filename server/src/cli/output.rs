@@ -62,7 +62,7 @@ pub struct Changes {
 impl Changes {
     pub fn show(&self) -> anyhow::Result<()> {
         for diff in &self.changes {
-            show_diff(diff)?;
+            show_diff(diff, self.dry_run)?;
         }
         if self.changed > self.changes.len() {
             say(format_args!("and {} more", self.changed - self.changes.len()))?;
@@ -79,7 +79,7 @@ impl Changes {
     }
 }
 
-fn show_diff(diff: &Diff) -> anyhow::Result<()> {
+fn show_diff(diff: &Diff, is_dry_run: bool) -> anyhow::Result<()> {
     let mut lines = vec![format!("{} {} {}", if diff.before.is_null() { '+' } else { '~' }, diff.kind, diff.id)];
     let before = fields_of(&diff.before);
     let after = fields_of(&diff.after);
@@ -91,7 +91,8 @@ fn show_diff(diff: &Diff) -> anyhow::Result<()> {
         });
     }
     if let Some(review) = &diff.cost_review {
-        lines.push(format!("    ! needs --reason: worst-case spend goes from {} to {}", review.before, review.after));
+        let need = if is_dry_run { "needs --reason: " } else { "" };
+        lines.push(format!("    ! {need}worst-case spend goes from {} to {}", review.before, review.after));
     }
     if !diff.starts_afresh.is_empty() {
         lines.push(format!("    ! these counters start at zero: {}", diff.starts_afresh.join(", ")));
