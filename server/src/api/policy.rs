@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use utoipa_axum::routes;
 use weir_control::changes::Done;
 use weir_control::policy::{Export, Part};
@@ -15,7 +16,8 @@ use crate::http::audience::Operators;
 use crate::http::auth::As;
 use crate::http::body::LARGE;
 use crate::http::extract::{Query, Write};
-use crate::http::problem::Answer;
+use crate::http::large;
+use crate::http::problem::{Answer, Problem};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(export_policy, apply_policy)).routes(routes!(get_settings, edit_settings))
@@ -32,7 +34,11 @@ struct ExportQuery {
 
 /// Export the policy
 #[utoipa::path(get, path = "/v1/policy", tag = "policy", params(ExportQuery), responses((status = 200, body = Export)))]
-async fn export_policy(State(control): Service, As(actor): As, Query(query): Query<ExportQuery>) -> Answer<Export> {
+async fn export_policy(
+    State(control): Service,
+    As(actor): As,
+    Query(query): Query<ExportQuery>,
+) -> Result<Response, Problem> {
     let parts: Vec<Part> = match query.only {
         Some(only) => {
             let parts = only.split(',').map(str::parse::<Part>).collect::<Result<_, _>>();
@@ -40,7 +46,7 @@ async fn export_policy(State(control): Service, As(actor): As, Query(query): Que
         }
         None => Part::ALL.into(),
     };
-    Ok(Json(control.policy_files.export(&actor, &parts).await?))
+    large::json(control.policy_files.export(&actor, &parts).await?).await
 }
 
 /// Lay a policy over the one in force

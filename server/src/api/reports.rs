@@ -3,10 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::http::header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::http::header::{ACCEPT, CONTENT_DISPOSITION};
 use axum::response::{IntoResponse, Response};
 use utoipa_axum::routes;
-use weir_control::Error;
 use weir_control::reports::Source;
 use weir_control::reports::{Bill, BillQuery, Format, SpendQuery, SpendReport};
 
@@ -14,6 +13,7 @@ use super::{Routes, Service};
 use crate::http::auth::As;
 use crate::http::body::BYTE_ORDER_MARK;
 use crate::http::extract::Query;
+use crate::http::large;
 use crate::http::problem::{Answer, Problem};
 
 pub(super) fn routes() -> Routes {
@@ -57,22 +57,15 @@ pub(super) fn wants_csv(format: Option<Format>, headers: &HeaderMap) -> bool {
     format.map_or_else(accepts_csv, |format| format == Format::Csv)
 }
 
-/// On a thread of its own: a long report takes a tenth of a second, which checks must not wait for.
+/// As a CSV file to save if there is a `to_csv`, and otherwise as JSON.
 pub(super) async fn encode<T: serde::Serialize + Send + 'static>(
     report: T,
     to_csv: Option<fn(&T) -> Vec<u8>>,
     name: String,
     with_mark: bool,
 ) -> Result<Response, Problem> {
-    let encode = move || match to_csv {
-        Some(to_csv) if with_mark => download(&name, [BYTE_ORDER_MARK, &to_csv(&report)].concat()),
-        Some(to_csv) => download(&name, to_csv(&report)),
-        None => Json(report).into_response(),
-    };
-    Ok(tokio::task::spawn_blocking(encode).await.map_err(Error::from)?)
-}
-
-fn download(name: &str, csv: Vec<u8>) -> Response {
+    let Some(to_csv) = to_csv else { return large::json(report).await };
+    let write = move || if with_mark { [BYTE_ORDER_MARK, &to_csv(&report)].concat() } else { to_csv(&report) };
     let file = format!("attachment; filename=\"weir-{name}.csv\"");
-    ([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, file.as_str())], csv).into_response()
+    Ok(([(CONTENT_DISPOSITION, file)], large::answer("text/csv; charset=utf-8", write).await?).into_response())
 }

@@ -1,16 +1,14 @@
 //! History.
 
-use axum::Json;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
-use tokio::task::spawn_blocking;
+use axum::response::Response;
 use utoipa_axum::routes;
-use weir_control::Error;
 use weir_control::reports::{Usage, UsageQuery};
 
 use super::{Routes, Service};
 use crate::http::auth::As;
 use crate::http::extract::Query;
+use crate::http::large;
 use crate::http::problem::Problem;
 
 pub(super) fn routes() -> Routes {
@@ -22,5 +20,5 @@ pub(super) fn routes() -> Routes {
 async fn usage(State(control): Service, As(actor): As, Query(query): Query<UsageQuery>) -> Result<Response, Problem> {
     let usage = control.reports.usage(&actor, query).await?;
     // It may have a point for every client.
-    Ok(spawn_blocking(move || Json(usage).into_response()).await.map_err(Error::from)?)
+    large::json(usage).await
 }

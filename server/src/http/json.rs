@@ -42,7 +42,9 @@ pub fn parsed_bytes(json: &[u8]) -> usize {
         match byte {
             b'"' => is_in_text = !is_in_text,
             b'\n' => is_in_text = false,
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                bytes.next();
+            }
             // Text may be a caller's own query, whose brackets must not use up its backend's share.
             _ if is_in_text => {}
             // A map's first node, a list's first slots, and a name or a value with room to grow.

@@ -6,6 +6,7 @@ pub mod body;
 pub mod budget;
 pub mod extract;
 pub mod json;
+pub mod large;
 pub mod oauth;
 pub mod peer;
 pub mod problem;

@@ -107,7 +107,7 @@ impl Reports {
         // There may be a line for every client.
         let report = spawn_blocking(move || {
             let rank = |line: &SpendLine| Reverse((line.figures.usd, line.figures.calls, line.previous.usd));
-            lines.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.id.cmp(&b.id)));
+            lines.sort_by_cached_key(|line| (rank(line), line.id.clone()));
             let total = lines.iter().map(|line| line.figures).sum();
             let previous_total = lines.iter().map(|line| line.previous).sum();
             SpendReport { from, to, previous_from, group_by, total, previous_total, lines }

@@ -240,7 +240,18 @@ fn without_noise(dollars: Decimal) -> Decimal {
 
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", Decimal::from_i128_with_scale(self.0.into(), 9).normalize())
+        // Not through `Decimal`, which would be a tenth of the time that a long report takes.
+        let dollars = self.0 / NANOS_PER_USD;
+        let mut fraction = self.0 % NANOS_PER_USD;
+        if fraction == 0 {
+            return write!(f, "{dollars}");
+        }
+        let mut places = 9;
+        while fraction.is_multiple_of(10) {
+            fraction /= 10;
+            places -= 1;
+        }
+        write!(f, "{dollars}.{fraction:0places$}")
     }
 }
 

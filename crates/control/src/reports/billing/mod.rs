@@ -129,13 +129,13 @@ impl Reports {
     }
 
     /// One pass over the days that any period covers, which keeps of each client those of its own.
-    async fn uses(&self, terms: &Terms, client: &Option<String>) -> Result<Vec<(String, ClientUse)>> {
+    async fn uses(&self, terms: &Terms, client: &Option<String>) -> Result<Vec<(Text, ClientUse)>> {
         let limited_tools = terms.limited_tools();
         let days = Query::new(Series::Days, terms.calendar.start, terms.end());
         let names = [Dimension::Client, Dimension::Tool, Dimension::Label];
         let mut clients = Vec::new();
+        let mut uses: HashMap<String, ClientUse> = HashMap::new();
         for part in (Query { client: client.clone(), by_time: true, ..days.grouped(names) }).in_parts() {
-            let mut uses: HashMap<String, ClientUse> = HashMap::new();
             for series in [Series::Days, Series::Overage, Series::Credits] {
                 let add = |row: Row<'_>| {
                     if !terms.period_of(row.client).is_some_and(|period| period.contains(&row.time)) {
@@ -152,17 +152,19 @@ impl Reports {
                 let query = Query { series, ..part.clone() };
                 self.visit(&query, add).await?;
             }
-            clients.extend(uses);
+            let billed = uses.drain().filter(|(client, used)| is_billed(client, used));
+            clients.extend(billed.map(|(client, used)| (Text::new(client), used)));
         }
         Ok(clients)
     }
 }
 
-fn bill_lines(terms: &Terms, mut uses: Vec<(String, ClientUse)>, now: Time) -> Vec<BillLine> {
-    uses.retain(|(client, used)| is_billed(client, used));
-    uses.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+fn bill_lines(terms: &Terms, uses: Vec<(Text, ClientUse)>, now: Time) -> Vec<BillLine> {
+    // Only the ids are moved about, since the sums are ten times their size.
+    let mut by_id: Vec<(Text, &ClientUse)> = uses.iter().map(|(client, used)| (client.clone(), used)).collect();
+    by_id.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
     let mut lines = Vec::with_capacity(2 * uses.len());
-    for (client, used) in &uses {
+    for (client, used) in &by_id {
         add_lines(&mut lines, terms, client, used, now);
     }
     lines
