@@ -136,7 +136,7 @@ impl Mirror {
         *reached = seq;
         let activity = self.take_in(body, Charges::ToMake)?;
         if stream == EVENTS && self.follows == Follows::EveryStream {
-            progress.recent.add(seq, activity.noted);
+            progress.recent.add(seq, body, &activity.noted);
         }
         Ok(true)
     }
@@ -264,6 +264,8 @@ impl Mirror {
     fn take_in(&self, body: &[u8], charges: Charges) -> Result<Activity> {
         self.parts.folder.pace().note_committed(body.len());
         let mut activity = Activity::default();
+        // Records are large, so the list must not be moved as it grows.
+        activity.noted.reserve_exact(batch::frames(body).filter(|frame| !frame.is_plain()).count());
         for frame in batch::frames(body) {
             if frame.is_plain() {
                 activity.plain_calls += 1;
@@ -341,7 +343,7 @@ impl Paused<'_> {
     }
 
     /// The client's events from after batch `seq`, for another copy to apply.
-    pub fn events_after(&self, seq: i64, client: &str) -> impl Iterator<Item = &Charge> + use<'_> {
+    pub fn events_after(&self, seq: i64, client: &str) -> impl Iterator<Item = Charge> + use<'_> {
         self.progress.recent.after(seq, client)
     }
 

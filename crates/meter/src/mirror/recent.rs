@@ -5,56 +5,60 @@
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
 use hashbrown::HashMap;
 use weir_engine::counters::Charge;
 use weir_engine::{Record, Text};
+use weir_store::journal::batch;
 
 /// A state that lacks an older event than these is rebuilt from the mirror instead.
 const MAX_EVENTS: usize = 100_000;
 
+/// Events are numbered as they come, and each leads back to its client's one before.
 #[derive(Default)]
 pub struct RecentEvents {
-    by_client: HashMap<Text, VecDeque<RecentEvent>>,
-    /// Each event's client, oldest first.
-    order: VecDeque<Text>,
+    events: VecDeque<RecentEvent>,
+    /// The number of the first of `events`.
+    oldest: usize,
+    latest_by_client: HashMap<Text, usize>,
 }
 
 struct RecentEvent {
     /// The batch that it came in.
     seq: i64,
-    charge: Charge,
+    /// Left as it is stored, which is a sixth of the size: on most nodes it is never needed.
+    frame: Bytes,
+    before: Option<usize>,
 }
 
 impl RecentEvents {
-    pub fn add(&mut self, seq: i64, records: Vec<Record>) {
-        for Record { client, charge, .. } in records.into_iter().filter(Record::is_charged) {
-            self.order.push_back(client.clone());
-            self.by_client.entry(client).or_default().push_back(RecentEvent { seq, charge });
+    /// `records` are those of the frames of `body` that are not plain calls.
+    pub fn add(&mut self, seq: i64, body: &[u8], records: &[Record]) {
+        let body = Bytes::copy_from_slice(body);
+        let frames = batch::frames(&body).filter(|frame| !frame.is_plain());
+        for (frame, record) in frames.zip(records).filter(|(_, record)| record.is_charged()) {
+            let before = self.latest_by_client.insert(record.client.clone(), self.oldest + self.events.len());
+            self.events.push_back(RecentEvent { seq, frame: body.slice_ref(frame.bytes), before });
         }
-        while self.order.len() > MAX_EVENTS {
-            self.forget_oldest();
+        let too_many = self.events.len().saturating_sub(MAX_EVENTS);
+        self.events.drain(..too_many);
+        self.oldest += too_many;
+        if self.latest_by_client.len() > 2 * MAX_EVENTS {
+            self.latest_by_client.retain(|_, latest| *latest >= self.oldest);
         }
     }
 
-    /// The client's events from after batch `seq`.
-    pub fn after(&self, seq: i64, client: &str) -> impl Iterator<Item = &Charge> + use<'_> {
-        let missing =
-            self.by_client.get(client).map(|events| events.range(events.partition_point(|it| it.seq <= seq)..));
-        missing.into_iter().flatten().map(|event| &event.charge)
+    /// The client's events from after batch `seq`, oldest first.
+    pub fn after(&self, seq: i64, client: &str) -> impl Iterator<Item = Charge> + use<'_> {
+        let event = |number: usize| self.events.get(number.checked_sub(self.oldest)?);
+        let latest = self.latest_by_client.get(client).and_then(|number| event(*number));
+        let newest_first = std::iter::successors(latest, |later| event(later.before?));
+        let missing: Vec<&RecentEvent> = newest_first.take_while(|event| event.seq > seq).collect();
+        let frames = missing.into_iter().rev().flat_map(|event| batch::frames(&event.frame));
+        frames.map(|frame| frame.record().expect("it was read when it was added").charge)
     }
 
     pub fn forget(&mut self, client: &str) {
-        if self.by_client.remove(client).is_some() {
-            self.order.retain(|other| other != client);
-        }
-    }
-
-    fn forget_oldest(&mut self) {
-        let Some(client) = self.order.pop_front() else { return };
-        let Some(events) = self.by_client.get_mut(&client) else { return };
-        events.pop_front();
-        if events.is_empty() {
-            self.by_client.remove(&client);
-        }
+        self.latest_by_client.remove(client);
     }
 }

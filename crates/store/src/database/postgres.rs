@@ -36,6 +36,9 @@ const WAIT_FOR_DISK: &str =
     "SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
 /// A batch that its node has given up on does not wait for ever. This is past the longest that a node waits.
 const FOR_EVENTS: &str = "SET lock_timeout = '75s'";
+/// PostgreSQL's own way of compressing long values is a tenth of its work on events. Not every build has the other.
+const COMPRESS_QUICKLY: &str = "SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)";
 
 pub async fn connect(options: &AnyConnectOptions) -> Result<AnyConnection> {
     match tokio::time::timeout(CONNECT_WAIT, options.connect()).await {
@@ -54,8 +57,8 @@ pub async fn set_up(connection: &mut AnyConnection, name: &str, purpose: Purpose
     let own = match purpose {
         Purpose::Reading => String::new(),
         Purpose::Checks(_) => FOR_CHECKS.into(),
-        Purpose::Events => format!("{WAIT_FOR_DISK}; {FOR_EVENTS}"),
-        Purpose::Changes | Purpose::Upkeep => WAIT_FOR_DISK.into(),
+        Purpose::Events => format!("{WAIT_FOR_DISK}; {FOR_EVENTS}; {COMPRESS_QUICKLY}"),
+        Purpose::Changes | Purpose::Upkeep => format!("{WAIT_FOR_DISK}; {COMPRESS_QUICKLY}"),
     };
     run_and_check(connection, &format!("SET application_name = '{name}'; {FOR_ALL}; {own}"), purpose).await
 }

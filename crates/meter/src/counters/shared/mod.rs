@@ -50,7 +50,12 @@ impl Shared {
     /// Connects, and starts the tasks that talk to Redis.
     pub async fn start(urls: &str, store: Store, node: Node, tasks: &Tasks) -> Result<Arc<Self>> {
         let redis = Redis::connect(urls, store, node.store_timeout, tasks).await?;
-        let shared = Arc::new(Self { node, inbox: Inbox::default(), redis: redis.clone(), reservations: Reservations::default() });
+        let shared = Arc::new(Self {
+            node,
+            inbox: Inbox::default(),
+            redis: redis.clone(),
+            reservations: Reservations::default(),
+        });
         tasks.spawn_until_closed("sharing counters", Exchange::new(shared.clone(), redis, tasks.clone()).run());
         tasks.spawn_until_closed("sharing reservations", shared.clone().unpin_ended_reservations());
         Ok(shared)

@@ -94,8 +94,8 @@ impl State {
     pub fn take_in_events(&mut self, node: &Node, client: &str, changes: &mut Changes) -> bool {
         let mirror = node.mirror.pause();
         for charge in mirror.events_after(self.events_seq, client) {
-            self.counters.apply(charge);
-            changes.applied(charge);
+            self.counters.apply(&charge);
+            changes.applied(&charge);
         }
         self.events_seq = self.events_seq.max(mirror.events_seq());
 
