@@ -2,8 +2,8 @@
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::HeaderValue;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 use utoipa_axum::routes;
 use weir_control::{Control, MAX_CHECKS, Need};
@@ -38,17 +38,16 @@ pub(super) enum OneOrMany<T> {
 /// An array of checks gets an array of decisions. A decision always comes with status 200.
 #[utoipa::path(post, path = "/v1/check", tag = "checks", request_body = OneOrMany<Check>, responses((status = 200, body = OneOrMany<Decision>)))]
 async fn check(State(control): Service, request: Request) -> Result<Response, Problem> {
-    answer(&control, request).await
+    let (parts, body) = request.into_parts();
+    answer(&control, parts.headers, body).await
 }
 
 /// The front calls this directly, with no router or middleware in between.
-pub async fn answer(control: &Control, request: Request<impl body::Source>) -> Result<Response, Problem> {
-    let (parts, body) = request.into_parts();
-    let actor = by_token(control, &parts.headers).await?;
+pub async fn answer(control: &Control, mut headers: HeaderMap, body: impl body::Source) -> Result<Response, Problem> {
+    let actor = by_token(control, &headers).await?;
     actor.require(Need::Backend)?;
-    let (bytes, _held) = body::read(&parts.headers, body, body::SMALL, &budget::BACKENDS).await?;
+    let (bytes, _held) = body::read(&headers, body, body::SMALL, &budget::BACKENDS).await?;
     // The request's header map is reused for the answer. Emptying it now also frees hyper's read buffer.
-    let mut headers = parts.headers;
     headers.clear();
 
     let mut json;

@@ -1,6 +1,5 @@
 //! Accepts connections, ends the ones that stall, and drains them when the service stops.
 
-use std::convert::Infallible;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -17,8 +16,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use weir_control::Control;
 
-use super::Front;
 use super::room::{Crowding, Room, spare_files};
+use super::{Front, answer};
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long requests in progress get to finish when the service stops.
@@ -77,21 +76,24 @@ pub async fn serve_beside(listener: TcpListener, control: Control, other: Option
 /// What a connection, its watch and each of its requests in progress share.
 struct Activity {
     front: Arc<Front>,
-    peer: SocketAddr,
     /// How many it has begun.
     requests: AtomicU64,
     must_end: AtomicBool,
 }
 
+impl AsRef<Front> for Activity {
+    fn as_ref(&self) -> &Front {
+        &self.front
+    }
+}
+
 async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>, crowding: Crowding) {
     let _ = stream.set_nodelay(true);
     let idle = front.control.config().idle_timeout;
-    let activity = Arc::new(Activity { front, peer, requests: AtomicU64::new(0), must_end: AtomicBool::new(false) });
+    let activity = Arc::new(Activity { front, requests: AtomicU64::new(0), must_end: AtomicBool::new(false) });
     let service = service_fn(|request| {
         activity.requests.fetch_add(1, Relaxed);
-        let activity = activity.clone();
-        // Boxed, or HTTP/2 would copy its kilobytes into a task and out again, several times a call.
-        Box::pin(async move { Ok::<_, Infallible>(activity.front.answer(request, activity.peer).await) })
+        answer(activity.clone(), request, peer)
     });
     let mut builder = Builder::new(TokioExecutor::new());
     // hyper's own header timeout sets a timer for every request; the watch sets one for many.

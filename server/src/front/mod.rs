@@ -4,14 +4,18 @@ mod failures;
 mod listen;
 mod room;
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
 use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
@@ -27,6 +31,8 @@ pub use listen::{Beside, serve, serve_beside};
 pub use room::spare_files;
 
 const CHECK: &str = "/v1/check";
+
+type Answering = BoxFuture<'static, Result<Response, Infallible>>;
 
 struct Front {
     control: Control,
@@ -52,32 +58,52 @@ impl Front {
             .layer(SetResponseHeaderLayer::overriding(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")));
         Self { control, router }
     }
+}
 
-    async fn answer(&self, mut request: Request<Incoming>, peer: SocketAddr) -> Response {
-        if let Some(uri) = without_base(request.uri(), self.control.config().base_path()) {
-            *request.uri_mut() = uri;
-        }
-        let control = &self.control;
-        let is_post = request.method() == Method::POST;
-        match request.uri().path() {
-            CHECK if is_post => {
-                return api::checks::answer(control, request).await.map_err(|it| note(CHECK, it)).into_response();
-            }
-            forward_auth::PATH => {
-                let answer = forward_auth::answer(control, request.into_parts().0).await;
-                return answer.map_err(|it| note(forward_auth::PATH, it)).into_response();
-            }
-            envoy::PATH if is_post => {
-                let answer = envoy::answer(control, request).await;
-                return answer.unwrap_or_else(|it| grpc::failure(note(envoy::PATH, it)));
-            }
-            grpc::HEALTH_PATH if is_post => return grpc::health(control, request).await.unwrap_or_else(grpc::failure),
-            _ => {}
-        }
-        request.extensions_mut().insert(ConnectInfo(peer));
-        // Boxed, or its size would be copied about with every check.
-        Box::pin(self.router.clone().oneshot(request.map(Body::new))).await.into_response()
+/// Each kind of request has a future of its own, with only the parts that it needs. One for all kinds would be
+/// kilobytes, copied with every check. `holder` is kept until the request has been answered.
+fn answer<Holder>(holder: Arc<Holder>, mut request: Request<Incoming>, peer: SocketAddr) -> Answering
+where
+    Holder: AsRef<Front> + Send + Sync + 'static,
+{
+    if let Some(uri) = without_base(request.uri(), control(&holder).config().base_path()) {
+        *request.uri_mut() = uri;
     }
+    let is_post = request.method() == Method::POST;
+    match request.uri().path() {
+        CHECK if is_post => {
+            let (Parts { headers, .. }, body) = request.into_parts();
+            Box::pin(async move {
+                let answer = api::checks::answer(control(&holder), headers, body).await;
+                Ok(answer.map_err(|it| note(CHECK, it)).into_response())
+            })
+        }
+        forward_auth::PATH => {
+            let (Parts { uri, headers, .. }, _) = request.into_parts();
+            Box::pin(async move {
+                let answer = forward_auth::answer(control(&holder), uri, headers).await;
+                Ok(answer.map_err(|it| note(forward_auth::PATH, it)).into_response())
+            })
+        }
+        envoy::PATH if is_post => {
+            let (Parts { headers, .. }, body) = request.into_parts();
+            Box::pin(async move {
+                let answer = envoy::answer(control(&holder), headers, body).await;
+                Ok(answer.unwrap_or_else(|it| grpc::failure(note(envoy::PATH, it))))
+            })
+        }
+        grpc::HEALTH_PATH if is_post => {
+            Box::pin(async move { Ok(grpc::health(control(&holder), request).await.unwrap_or_else(grpc::failure)) })
+        }
+        _ => {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            Box::pin(async move { (*holder).as_ref().router.clone().oneshot(request.map(Body::new)).await })
+        }
+    }
+}
+
+fn control(holder: &Arc<impl AsRef<Front>>) -> &Control {
+    &(**holder).as_ref().control
 }
 
 /// A proxy may pass the sub-path on or strip it, and backends may call without it.

@@ -1,6 +1,6 @@
 //! Envoy's `RateLimitService` v3.
 
-use axum::extract::Request;
+use axum::http::HeaderMap;
 use axum::response::Response;
 use bytes::Bytes;
 use envoy_types::pb::envoy::config::core::v3::HeaderValue as Header;
@@ -82,7 +82,7 @@ impl Question {
 
     /// The usage that it reports or gives back, if it is not a check. Envoy's own fields do not tell a report from a
     /// check, so an entry must.
-    fn event(&self, caller: &Check) -> Result<Option<Event>, Invalid> {
+    fn event(&self, caller: &Check) -> Result<Option<Box<Event>>, Invalid> {
         let meter = self.values("report").next();
         let refund = self.descriptors.iter().any(|descriptor| descriptor.is_negative_hits);
         if meter.is_none() && !refund {
@@ -107,14 +107,12 @@ impl Question {
             }
             Some(_) => return Err(Invalid::new("report", "must be calls or tokens")),
         }
-        Ok(Some(event))
+        Ok(Some(Box::new(event)))
     }
 }
 
 /// An `Err` means that Weir did not decide; [`grpc::failure`] puts it in gRPC's terms.
-pub async fn answer(control: &Control, request: Request<Incoming>) -> Result<Response, Problem> {
-    let (parts, body) = request.into_parts();
-    let mut headers = parts.headers;
+pub async fn answer(control: &Control, mut headers: HeaderMap, body: Incoming) -> Result<Response, Problem> {
     let token = bearer(&headers).or_else(|| proxy_token(&headers)).ok_or(Error::Unauthenticated)?;
     let actor = control.tokens.authenticate(token).await?;
     actor.require(Need::Backend)?;
@@ -128,7 +126,8 @@ pub async fn answer(control: &Control, request: Request<Incoming>) -> Result<Res
     let mut reply = match question.event(&check)? {
         None => decide(control, &actor, &check).await?,
         Some(_) if question.hits() == 0 => accepted(),
-        Some(event) => report(control, &actor, event).await?,
+        // Boxed, so that a check does not carry room for it.
+        Some(event) => Box::pin(report(control, &actor, *event)).await?,
     };
     if reply.overall_code() == Code::OverLimit && question.values("origin").next().is_some() {
         reply.response_headers_to_add.extend(READABLE_BY_PAGES.map(|(name, value)| header(name, value)));

@@ -3,8 +3,7 @@
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::ORIGIN;
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::Response;
 use utoipa_axum::routes;
 use weir_control::{Control, Error, Need};
@@ -78,11 +77,11 @@ impl Options {
         (status = "4XX", description = "Refused, or the proxy's own request is wrong",
             content(("application/json"), ("application/problem+json")))))]
 async fn forward_auth(State(control): Service, request: Request) -> Result<Response, Problem> {
-    answer(&control, request.into_parts().0).await
+    let (parts, _) = request.into_parts();
+    answer(&control, parts.uri, parts.headers).await
 }
 
-pub async fn answer(control: &Control, parts: Parts) -> Result<Response, Problem> {
-    let Parts { uri, mut headers, .. } = parts;
+pub async fn answer(control: &Control, uri: Uri, mut headers: HeaderMap) -> Result<Response, Problem> {
     let actor = control.tokens.authenticate(proxy_token(&headers).ok_or(Error::Unauthenticated)?).await?;
     actor.require(Need::Backend)?;
     let Options { client, tool, proxy, hops } = Options::read(uri.query().unwrap_or_default())?;
