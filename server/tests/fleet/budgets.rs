@@ -67,13 +67,15 @@ async fn holds_on_three_nodes_never_pass_the_services_budget() {
 async fn a_hold_that_another_node_has_made_no_room_for_costs_its_client_nothing() {
     let nodes = with_a_service_budget_of_10().await;
     let hold = |client: &str, usd: u64| json!({"client": client, "hold": {"id": "h", "usd": usd}});
-    assert_eq!(nodes[0].check(hold("first", 6)).await["allowed"], true);
+    for client in ["one", "another"] {
+        assert_eq!(nodes[0].check(hold(client, 4)).await["allowed"], true);
+    }
 
-    let refused = nodes[1].check(hold("second", 6)).await;
+    let refused = nodes[1].check(hold("late", 4)).await;
     assert_eq!(refused["reason"], "held");
     assert_eq!(refused["limit"], "service-budget");
-    let counters = nodes[2].control.meter().counters("second").await;
-    assert_eq!(counters.holds().count(), 0);
-    assert_eq!(nodes[2].check(hold("second", 4)).await["allowed"], true);
-    assert_eq!(nodes[0].get("/v1/usage?client=second").await.ok()["total"]["calls"], 1);
+    let counters = nodes[2].control.meter().counters("late").await;
+    assert_eq!(counters.holds().len(), 0);
+    assert_eq!(nodes[2].check(hold("late", 2)).await["allowed"], true);
+    assert_eq!(nodes[0].get("/v1/usage?client=late").await.ok()["total"]["calls"], 1);
 }

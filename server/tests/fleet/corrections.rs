@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use weir_engine::Span;
 
 use super::{on_redis, three_nodes};
-use crate::support::{Balance, Books, Redis, Weir, free_port, usd};
+use crate::support::{Backend, Balance, Books, Redis, Stores, Weir, free_port, usd};
 
 async fn hear_each_other(nodes: &[Weir]) {
     for node in nodes {
@@ -113,4 +113,3 @@ async fn a_stream_of_refunds_on_two_nodes_keeps_nobody_waiting_on_the_third() {
     tokio::join!(stream(&nodes[0]), stream(&nodes[1]), third);
     assert_eq!(nodes[2].get("/v1/usage").await.ok()["total"]["usd"], (1000 - refunds.get()).to_string());
 }
-
