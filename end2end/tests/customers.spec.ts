@@ -111,4 +111,8 @@ test("only an admin erases a client, after typing its id, and no page names it a
   }
   await open(page, "/spend");
   await expect(page.getByRole("main")).toContainText("$1.25");
+  await open(page, "/audit");
+  await page.getByLabel("Kind").selectOption({ label: "Erasures" });
+  await expect(page).toHaveURL(/kind=/);
+  await expect(page.getByRole("main")).toContainText(/erased a client/i);
 });

@@ -130,6 +130,16 @@ async fn links_die_on_every_node_at_once() {
     assert_eq!(links.use_on(&other).await, DEAD);
 }
 
+#[tokio::test]
+async fn revoking_lists_the_keys_of_an_events_teams() {
+    let weir = Weir::start().await;
+    let (token, path) = admin_token(&weir, "deploy").await;
+    let event = json!({"name": "hack", "ends": "2027-03-11", "budget_usd": 50, "team_cap_usd": 20, "teams": 2});
+    token.post("/v1/hackathons", event).await.ok();
+    token.post("/v1/hackathons/hack/teams", json!({"team": "Stoats"})).await.ok();
+    assert_eq!(names(&weir.delete(&path).await.ok())["keys"], json!(["hack", "hack", "hack"]));
+}
+
 async fn revoking_lists_what_lives_on(weir: Weir) {
     let (token, path) = admin_token(&weir, "deploy").await;
     let (namesake, _) = admin_token(&weir, "deploy").await;
