@@ -41,19 +41,8 @@ pub struct Block {
 }
 
 impl Policy {
-    /// Of the blocks that shut out every call with this client, key and tool, the one that ends last.
+    /// Of the blocks that shut out every call with this client, user, key and tool, the one that ends last.
     /// Whatever is left out may be anything, so a block that names it shuts out only some.
-    pub fn block_over(
-        &self,
-        client: Option<&str>,
-        key: Option<KeyId>,
-        tool: Option<&str>,
-        now: Time,
-    ) -> Option<&Block> {
-        self.block_over_user(client, None, key, tool, now)
-    }
-
-    /// The same for the calls of one user.
     pub fn block_over_user(
         &self,
         client: Option<&str>,

@@ -215,7 +215,8 @@ impl<'a> CountersExtra<'a> {
         for Reset { count, user, period, at, cleared } in resets.iter() {
             let count =
                 StoredCount { counter: count.counter, period: count.period.number(), meter: count.meter.number() };
-            let (starts, ends) = (period.start.0, period.end.0);
+            let starts = period.start.0;
+            let ends = period.end.0;
             extras.push(Self::Reset { count, user, starts, ends, at: at.0, cleared: *cleared });
         }
         for Granted { grant, at, left } in &credits.grants {
