@@ -1,4 +1,4 @@
-//! The SQLite databases of both releases.
+//! The SQLite databases of 0.1.0 and 0.2.0.
 //!
 //! That of 0.1.0 is half folded and half in the journal. That of 0.2.0 is as a crash left it, with a spool.
 
@@ -116,7 +116,7 @@ async fn both_are_backed_up_whole_before_any_server_has_upgraded_them() {
     assert_0_2_0_is_whole(old).await;
 }
 
-async fn moved_to_a_fleet(old: Stores) -> Stores {
+pub async fn moved_to_a_fleet(old: Stores) -> Stores {
     let new = Stores::new(Backend::Fleet).await;
     finish(command(&["move", "--database-url", &old.database_url, "--to", &new.database_url])).await.ok();
     new
