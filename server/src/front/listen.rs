@@ -8,7 +8,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
@@ -89,7 +89,6 @@ impl AsRef<Front> for Activity {
 
 async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>, crowding: Crowding) {
     let _ = stream.set_nodelay(true);
-    let idle = front.control.config().idle_timeout;
     let activity = Arc::new(Activity { front, requests: AtomicU64::new(0), must_end: AtomicBool::new(false) });
     let service = service_fn(|request| {
         activity.requests.fetch_add(1, Relaxed);
@@ -98,7 +97,8 @@ async fn serve_connection(stream: TcpStream, peer: SocketAddr, front: Arc<Front>
     let mut builder = Builder::new(TokioExecutor::new());
     // hyper's own header timeout sets a timer for every request; the watch sets one for many.
     builder.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES).writev(false);
-    builder.http2().timer(TokioTimer::new()).max_concurrent_streams(1000).keep_alive_interval(idle);
+    // The watch also ends a dead connection, so none is pinged. gRPC has no use for a date.
+    builder.http2().max_concurrent_streams(1000).auto_date_header(false);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
 
     // The watch is a task of its own, so that a busy connection polls neither a timer nor the stop signal.

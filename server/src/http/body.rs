@@ -1,11 +1,14 @@
 //! Reads request bodies within bounds of size, time and memory.
 
 use std::io::Read;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::http::header::CONTENT_ENCODING;
 use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
+use futures_util::poll;
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use weir_control::Error;
@@ -28,6 +31,8 @@ pub const LARGE: usize = 64 << 20;
 const STALL: Duration = Duration::from_secs(30);
 /// A body this small, such as the ordinary check, pays for neither the budget nor a timer.
 const FREE_BYTES: usize = 4 << 10;
+/// Looking through more than this would keep checks waiting for milliseconds, so it gets a thread of its own.
+const QUICK_BYTES: usize = 1 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A request's body, from the router or straight from its connection.
@@ -58,22 +63,34 @@ pub async fn read_any(
         return Err(too_large(max_bytes));
     }
     let mut held = Held::nothing_of(share);
-    // A timer costs a tenth of a check, so a body that holds little memory is left to the connection's watch.
-    let mut bytes = if body.size_hint().upper().is_some_and(|bytes| bytes <= FREE_BYTES as u64) {
-        collect(body, max_bytes, &mut held).await?
-    } else {
-        let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
-        Box::pin(tokio::time::timeout(STALL, collect(body, max_bytes, &mut held))).await.map_err(late)??
+    let is_small = body.size_hint().upper().is_some_and(|bytes| bytes <= FREE_BYTES as u64);
+    // A timer costs a tenth of a check. So a body that holds little memory is left to the connection's watch, and one
+    // that has already arrived needs none.
+    let bytes = {
+        let mut collecting = pin!(collect(body, max_bytes, &mut held));
+        match poll!(&mut collecting) {
+            Poll::Ready(bytes) => bytes?,
+            Poll::Pending if is_small => collecting.await?,
+            Poll::Pending => {
+                let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+                Box::pin(tokio::time::timeout(STALL, collecting)).await.map_err(late)??
+            }
+        }
     };
-    match headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
-        None | Some(b"identity") => {}
-        Some(b"gzip" | b"x-gzip") => bytes = inflate(&bytes, max_bytes, &mut held)?,
+    let is_gzipped = match headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
+        None | Some(b"identity") => false,
+        Some(b"gzip" | b"x-gzip") => true,
         Some(_) => return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "content-encoding: only gzip is read")),
-    }
-    if bytes.len() > FREE_BYTES {
-        held.grow(parsed_bytes(&bytes))?;
-    }
-    Ok((if bytes.starts_with(BYTE_ORDER_MARK) { bytes.slice(BYTE_ORDER_MARK.len()..) } else { bytes }, held))
+    };
+    let is_slow = is_gzipped || bytes.len() > QUICK_BYTES;
+    let unpack = move || {
+        let bytes = if is_gzipped { inflate(&bytes, max_bytes, &mut held)? } else { bytes };
+        if bytes.len() > FREE_BYTES {
+            held.grow(parsed_bytes(&bytes))?;
+        }
+        Ok((if bytes.starts_with(BYTE_ORDER_MARK) { bytes.slice(BYTE_ORDER_MARK.len()..) } else { bytes }, held))
+    };
+    if is_slow { tokio::task::spawn_blocking(unpack).await.map_err(Error::from)? } else { unpack() }
 }
 
 /// Drops the rest of a refused body as it comes. Closing on a caller who is still sending would lose it the answer.

@@ -7,7 +7,7 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, Bytes};
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
 use prost::Message;
@@ -20,6 +20,7 @@ pub const HEALTH_PATH: &str = "/grpc.health.v1.Health/Check";
 
 /// A flag for compression, and the message's length.
 const PREFIX_BYTES: usize = 5;
+const USUAL_REPLY_BYTES: usize = 256;
 const MAX_HEALTH_REQUEST_BYTES: usize = 1024;
 /// The empty name stands for the whole server.
 const SERVICES: [&str; 2] = ["", "envoy.service.ratelimit.v3.RateLimitService"];
@@ -47,7 +48,7 @@ pub async fn health(control: &Control, request: Request<Incoming>) -> Result<Res
         return Err(Problem::new(StatusCode::NOT_FOUND, "there is no such service"));
     }
     let status = if control.is_ready() { SERVING } else { NOT_SERVING };
-    Ok(framed(&HealthCheckResponse { status }, HeaderMap::new()))
+    Ok(framed(|out| HealthCheckResponse { status }.encode_raw(out), HeaderMap::new()))
 }
 
 pub(super) fn unframed<M: Message + Default>(mut frame: Bytes) -> Result<M, Invalid> {
@@ -57,12 +58,13 @@ pub(super) fn unframed<M: Message + Default>(mut frame: Bytes) -> Result<M, Inva
     M::decode(frame).map_err(|cause| Invalid::new("body", format!("is not this call's message: {cause}")))
 }
 
-pub(super) fn framed(reply: &impl Message, mut headers: HeaderMap) -> Response {
-    let length = reply.encoded_len();
-    let mut message = Vec::with_capacity(PREFIX_BYTES + length);
-    message.put_u8(0);
-    message.put_u32(length as u32);
-    reply.encode_raw(&mut message);
+/// `write` appends the reply's fields.
+pub(super) fn framed(write: impl FnOnce(&mut Vec<u8>), mut headers: HeaderMap) -> Response {
+    let mut message = Vec::with_capacity(USUAL_REPLY_BYTES);
+    message.extend([0; PREFIX_BYTES]);
+    write(&mut message);
+    let length = (message.len() - PREFIX_BYTES) as u32;
+    message[1..PREFIX_BYTES].copy_from_slice(&length.to_be_bytes());
     let mut trailers = HeaderMap::with_capacity(1);
     trailers.insert("grpc-status", HeaderValue::from_static("0"));
     let frames = [Frame::data(Bytes::from(message)), Frame::trailers(trailers)].map(Ok::<_, Infallible>);

@@ -1,23 +1,20 @@
 //! Envoy's `RateLimitService` v3.
 
+mod reply;
+
 use axum::http::HeaderMap;
 use axum::response::Response;
 use bytes::Bytes;
-use envoy_types::pb::envoy::config::core::v3::HeaderValue as Header;
-use envoy_types::pb::envoy::service::ratelimit::v3::RateLimitResponse;
-use envoy_types::pb::envoy::service::ratelimit::v3::rate_limit_response::{Code, DescriptorStatus};
-use envoy_types::pb::google::protobuf::value::Kind;
-use envoy_types::pb::google::protobuf::{Struct, Value};
 use hyper::body::Incoming;
 use prost::Message;
 use weir_control::{Actor, Control, Error, Need};
-use weir_engine::headers::{READABLE_BY_PAGES, identity};
-use weir_engine::{Check, Decision, Event, Invalid, Usd};
+use weir_engine::{Check, Event, Invalid, Usd};
 
 use super::{grpc, proxy_token};
 use crate::http::auth::{bearer, without_bearer};
 use crate::http::problem::Problem;
 use crate::http::{body, budget};
+use reply::{Reply, Verdict};
 
 pub const PATH: &str = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit";
 
@@ -123,71 +120,30 @@ pub async fn answer(control: &Control, mut headers: HeaderMap, body: Incoming) -
     if check.key.is_none() && check.client.is_none() && check.ip.is_none() {
         return Err(Invalid::new("descriptors", "name the caller with key, client or remote_address").into());
     }
-    let mut reply = match question.event(&check)? {
-        None => decide(control, &actor, &check).await?,
-        Some(_) if question.hits() == 0 => accepted(),
-        // Boxed, so that a check does not carry room for it.
-        Some(event) => Box::pin(report(control, &actor, *event)).await?,
-    };
-    if reply.overall_code() == Code::OverLimit && question.values("origin").next().is_some() {
-        reply.response_headers_to_add.extend(READABLE_BY_PAGES.map(|(name, value)| header(name, value)));
-    }
-    let status = DescriptorStatus { code: reply.overall_code, ..DescriptorStatus::default() };
-    reply.statuses = vec![status; question.descriptors.len()];
+    let reply =
+        Reply { descriptors: question.descriptors.len(), is_from_page: question.values("origin").next().is_some() };
     headers.clear();
-    Ok(grpc::framed(&reply, headers))
-}
-
-async fn decide(control: &Control, actor: &Actor, check: &Check) -> Result<RateLimitResponse, Problem> {
-    match control.metering.check(actor, check).await {
-        Ok(decision) => Ok(reply_to(&decision)),
-        // These values may come from the caller, and Envoy lets a call through on an error unless told not to.
-        Err(Error::Invalid(invalid)) => {
-            let body = serde_json::to_string(&Problem::from(invalid)).expect("a problem is always valid JSON");
-            Ok(refusal(400, vec![header("content-type", "application/problem+json")], &body))
+    let answer = |verdict: Verdict| Ok(grpc::framed(|out| reply.write(verdict, out), headers));
+    if let Some(event) = question.event(&check)? {
+        if question.hits() > 0 {
+            // Boxed, so that a check does not carry room for it.
+            Box::pin(report(control, &actor, *event)).await?;
         }
+        return answer(Verdict::Accepted);
+    }
+    match control.metering.check(&actor, &check).await {
+        Ok(decision) => answer(Verdict::Decided(&decision)),
+        // These values may come from the caller, and Envoy lets a call through on an error unless told not to.
+        Err(Error::Invalid(invalid)) => answer(Verdict::Invalid(&invalid.into())),
         Err(error) => Err(error.into()),
     }
 }
 
 /// What has been used is counted, whatever the caller's limits say.
-async fn report(control: &Control, actor: &Actor, event: Event) -> Result<RateLimitResponse, Problem> {
+async fn report(control: &Control, actor: &Actor, event: Event) -> Result<(), Problem> {
     let receipt = control.metering.report(actor, vec![Ok(event)]).await?;
     match receipt.rejected.first() {
         Some(rejection) => Err(Invalid::new("descriptors", rejection.error.clone()).into()),
-        None => Ok(accepted()),
+        None => Ok(()),
     }
-}
-
-fn accepted() -> RateLimitResponse {
-    RateLimitResponse { overall_code: Code::Ok.into(), ..RateLimitResponse::default() }
-}
-
-fn reply_to(decision: &Decision) -> RateLimitResponse {
-    let headers = decision.headers.iter().map(|(name, value)| header(name, value)).collect();
-    match decision.reason.filter(|_| !decision.allowed) {
-        Some(reason) => refusal(reason.http_status(), headers, decision.body.as_deref().unwrap_or_default()),
-        None => RateLimitResponse {
-            overall_code: Code::Ok.into(),
-            response_headers_to_add: headers,
-            request_headers_to_add: identity(decision).map(|(name, value)| header(name, &value)).collect(),
-            ..RateLimitResponse::default()
-        },
-    }
-}
-
-/// Envoy answers every refusal with 429. Its config can put that right from `status` in the metadata.
-fn refusal(status: u16, headers: Vec<Header>, body: &str) -> RateLimitResponse {
-    let status = ("status".to_owned(), Value { kind: Some(Kind::NumberValue(status.into())) });
-    RateLimitResponse {
-        overall_code: Code::OverLimit.into(),
-        response_headers_to_add: headers,
-        raw_body: body.into(),
-        dynamic_metadata: Some(Struct { fields: [status].into() }),
-        ..RateLimitResponse::default()
-    }
-}
-
-fn header(name: &str, value: &str) -> Header {
-    Header { key: name.into(), value: value.into(), raw_value: Vec::new() }
 }
