@@ -198,6 +198,9 @@ async fn review(policy: &Policy, planned: Vec<Entry>, now: Time) -> Reviewed {
         draft.put(tier.clone());
     }
     let mut reviewed = Reviewed::default();
+    // Moving a long list as it grew would keep checks waiting.
+    reviewed.entries.reserve(planned.len());
+    reviewed.diffs.reserve(planned.len());
     for (index, entry) in planned.into_iter().enumerate() {
         if (index + 1) % ENTRIES_PER_TURN == 0 {
             tokio::task::yield_now().await;

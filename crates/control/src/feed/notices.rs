@@ -26,7 +26,10 @@ use crate::names::is_erased;
 const TICK: Duration = Duration::from_millis(250);
 /// A round takes about a minute when nothing hurries it.
 const SLOTS_PER_STEP: usize = 16;
-const CLIENTS_AT_ONCE: usize = 1000;
+/// Checks wait while so many are looked at.
+const CLIENTS_AT_ONCE: usize = 256;
+/// With more changes than this, a round is quicker than reading them.
+const MOST_CHANGES: usize = 1000;
 
 /// Whose notices may be out of date.
 enum Suspects {
@@ -232,9 +235,9 @@ impl Notices {
         }
 
         let sql = "SELECT kind, id FROM policy WHERE revision > $1 ORDER BY revision LIMIT $2";
-        let select = sqlx::query_as(sql).bind(revision).bind(CLIENTS_AT_ONCE as i64 + 1);
+        let select = sqlx::query_as(sql).bind(revision).bind(MOST_CHANGES as i64 + 1);
         let changes: Vec<Changed> = select.fetch_all(self.store.read()).await?;
-        if changes.len() > CLIENTS_AT_ONCE {
+        if changes.len() > MOST_CHANGES {
             return Ok(Suspects::Anyone);
         }
         let policy = self.meter.policy();

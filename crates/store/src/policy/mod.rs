@@ -10,6 +10,8 @@ use crate::database::{bulk, meta, patiently};
 use crate::{Error, Result, Store, Writer};
 
 const DELETE_REVISIONS: i64 = 1000;
+/// Checks wait while so many entries are parsed.
+const ROWS_PER_TURN: usize = 256;
 
 /// A stored entry, and its place in the order of changes.
 pub struct Revision {
@@ -49,7 +51,15 @@ pub async fn changes_after(connection: &mut AnyConnection, revision: i64, limit:
     let sql = "SELECT revision, kind, id, COALESCE(body, '') AS body FROM policy
                WHERE revision > $1 ORDER BY revision LIMIT $2";
     let select = sqlx::query_as::<_, Row>(sql).bind(revision).bind(limit as i64);
-    patiently(select.fetch_all(connection)).await?.into_iter().map(Row::parse).collect()
+    let rows = patiently(select.fetch_all(connection)).await?;
+    let mut changes = Vec::with_capacity(rows.len());
+    for row in rows {
+        changes.push(row.parse()?);
+        if changes.len() % ROWS_PER_TURN == 0 {
+            tokio::task::yield_now().await;
+        }
+    }
+    Ok(changes)
 }
 
 /// Oldest first.
