@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|input: (bool, [u128; 3])| {
         true => Ip::from(IpAddr::from(Ipv4Addr::from_bits(bits as u32))),
         false => Ip::from(IpAddr::from(Ipv6Addr::from_bits(bits))),
     };
-    let (first, last) = (ip(one), ip(other));
+    let first = ip(one);
+    let last = ip(other);
     let is_range = first <= last && IpAddr::from(first).is_ipv4() == IpAddr::from(last).is_ipv4();
     let read = parse_networks(&format!("{first}-{last}"));
     assert_eq!(read.is_ok(), is_range, "{first}-{last}: {read:?}");
