@@ -154,11 +154,11 @@ impl Account {
         Ok(())
     }
 
-    /// Where the first with this id is. The user's own come first, and of those one that can still be replaced.
+    /// Where the oldest with this id is. The user's own come first, and of those one that can still be replaced.
     fn estimate_of_hold(&self, id: &Text, user: &str, context: Context) -> Option<usize> {
         let named = self.hold_estimates.iter().enumerate().filter(|(_, estimate)| estimate.hold() == Some(id));
-        let first = named.min_by_key(|(_, it)| (it.posting.user != user, it.check_replaceable(context).is_err()));
-        first.map(|(index, _)| index)
+        let rank = |it: &Estimate| (it.posting.user != user, it.check_replaceable(context).is_err(), it.posting.at);
+        named.min_by_key(|(_, estimate)| rank(estimate)).map(|(index, _)| index)
     }
 
     /// Nothing yet, where an event says that its usage is. With no time of its own, that is the client's present.

@@ -112,6 +112,15 @@ fn the_real_figure_replaces_an_estimate_once() {
 }
 
 #[test]
+fn the_real_figure_replaces_the_oldest_estimate_of_its_id_whichever_lapsed_first() {
+    let mut world = World::limited(&LIMITS);
+    let charged = |usd, seconds: u32| with_hold(with_hold(holding("a", usd), "on_lapse", "charge"), "seconds", seconds);
+    world.expect(charged("2", 1800), "ok").at("12:01:00").expect(charged("1", 60), "ok");
+    assert_eq!(world.at("12:05:00").at("13:00:00").used("day"), "3");
+    assert_eq!(world.send(json!({"hold": "a", "usd": "0.5"})).used("day"), "1.5");
+}
+
+#[test]
 fn an_estimate_can_be_replaced_for_seven_days() {
     let mut world = World::limited(&LIMITS);
     world.expect(by_model("a"), "ok").expect(by_model("b"), "ok").at("12:10:00");

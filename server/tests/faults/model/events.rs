@@ -159,12 +159,13 @@ impl Model {
         let client = &self.clients[event.client];
         let is_own = |estimate: &Estimate| estimate.is_of(event.hold) && estimate.entry.user == event.user;
         let has_own = client.estimates.iter().any(is_own);
-        client.estimates.iter().position(|estimate| {
+        let replaceable = client.estimates.iter().enumerate().filter(|(_, estimate)| {
             estimate.is_of(event.hold)
                 && is_own(estimate) == has_own
                 && self.wall - estimate.made <= 7 * DAY_MS
                 && !client.is_final(estimate.entry.at, self.wall)
-        })
+        });
+        replaceable.min_by_key(|(_, estimate)| estimate.entry.at).map(|(index, _)| index)
     }
 
     /// Whether it could raise an estimate from before its bill's terms changed. How that is shared between the

@@ -190,7 +190,8 @@ impl Model {
 
     pub fn charge_lapsed_holds(&mut self) {
         for client in &mut self.clients {
-            let due: Vec<OpenHold> = client.holds.extract_if(.., |hold| hold.is_due(self.steady)).collect();
+            let mut due: Vec<OpenHold> = client.holds.extract_if(.., |hold| hold.is_due(self.steady)).collect();
+            due.sort_by_key(|hold| hold.lapses);
             for hold in due {
                 client.charge_what_was_held(hold, self.wall);
             }
