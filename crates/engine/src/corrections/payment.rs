@@ -2,6 +2,7 @@
 //! usage pays for what does not fit.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Account, Billed, Context, Statement, Used, overlap};
@@ -78,12 +79,15 @@ impl Account {
             let counted = self.counted_with(context, limit, removed);
 
             let direction = if more > less { Direction::Add } else { Direction::Remove };
-            let rows = match direction {
+            let mut rows = match direction {
                 Direction::Add => Vec::from_iter(statement.excess_to_add(paying, &counted, removed, more - less, open)),
                 Direction::Remove if done.iter().any(|(earlier, _)| earlier.is_same_limit(paying)) => continue,
-                Direction::Remove => statement.excess_to_undo(limit, &counted, removed, open),
+                Direction::Remove => statement.excess_to_undo(paying, &counted, removed, open),
             };
-            done.push((paying, rows.iter().map(|row| row.amounts[limit.meter]).sum()));
+            done.push((paying, sum_of(&rows, limit)));
+            if direction == Direction::Remove && limit.per == Per::Key && removed.key.is_none() {
+                rows.extend(statement.shared_excess_to_undo(paying, &counted, removed, less - more));
+            }
             for row in rows {
                 self.push(context.record_of(removed, limit, row, direction));
             }
@@ -110,29 +114,59 @@ fn settles_for(earlier: &Limit, later: &Limit) -> bool {
 }
 
 impl Statement {
-    /// Up to `amount` of what was paid in `counted`, its own key's first. Overage is undone from the latest. Credits
-    /// go back to the grant that was drawn, so they start at the posting's own time.
-    fn excess_to_undo(&self, limit: &Limit, counted: &Range<Time>, posting: &Posting, mut amount: u64) -> Vec<Billed> {
-        let (rows, from) = match limit.on_limit {
-            OnLimit::Credits => (&self.drawn, posting.at),
-            _ => (&self.billed, Time::MAX),
+    /// Up to `amount` of what was paid in `counted`, by the posting's own counter first.
+    fn excess_to_undo(&self, it: &Paying, counted: &Range<Time>, posting: &Posting, amount: u64) -> Vec<Billed> {
+        let limit = it.limit;
+        let is_own = |row: &&Billed| match limit.per {
+            Per::Key => row.key == posting.key,
+            _ => counts_for(limit, posting, row.key, &row.user),
         };
-        let is_in_it = |row: &&Billed| {
-            row.limit == limit.name
-                && overlap(&Period::Hour.around(row.start), counted)
-                && counts_for(limit, posting, row.key, &row.user)
-        };
-        let mut rows: Vec<&Billed> = rows.iter().filter(is_in_it).collect();
-        rows.sort_by_key(|row| (row.key != posting.key, row.start.max(from), Reverse(row.start)));
-        let mut undone = Vec::new();
-        for row in rows {
-            let part = amount.min(row.amounts[limit.meter]);
-            if part > 0 {
-                undone.push(Billed { amounts: Amounts::of(limit.meter, part), ..row.clone() });
-                amount -= part;
-            }
+        let mut undone = first_of(self.paid_in(limit, counted).filter(is_own).collect(), limit, posting, amount);
+        if limit.per == Per::Key && posting.key.is_some() {
+            // A key's overage names no key if it was billed while the limit was per client.
+            let rest = amount - sum_of(&undone, limit);
+            undone.extend(self.shared_excess_to_undo(it, counted, posting, rest));
         }
         undone
+    }
+
+    /// Usage with no key shares a count with every key. Of what the other side of each such count has paid since, up to
+    /// `amount` is undone, as far as that is more than it is still past `max`.
+    fn shared_excess_to_undo(&self, it: &Paying, counted: &Range<Time>, posting: &Posting, amount: u64) -> Vec<Billed> {
+        let limit = it.limit;
+        if limit.window.period().is_none() {
+            return Vec::new();
+        }
+        let mut used_by: BTreeMap<Option<KeyId>, Amounts> = BTreeMap::new();
+        for row in self.used_in(limit, counted, posting) {
+            *used_by.entry(row.key).or_default() += row.amounts;
+        }
+        let used = |key: Option<KeyId>| used_by.get(&key).map_or(0, |amounts| amounts[limit.meter]);
+        let mut paid_by: BTreeMap<Option<KeyId>, Vec<&Billed>> = BTreeMap::new();
+        for row in self.paid_in(limit, counted).filter(|row| row.key.is_some() != posting.key.is_some()) {
+            paid_by.entry(row.key).or_default().push(row);
+        }
+
+        let mut undone = Vec::new();
+        for (key, mut rows) in paid_by {
+            let paid = sum_of(rows.iter().copied(), limit);
+            let by_the_key = if key.is_some() { used(key) } else { 0 };
+            let past_max = by_the_key.saturating_add(used(None)).saturating_sub(it.max);
+            rows.retain(|row| posting.at < Period::Hour.end(row.start));
+            undone.extend(first_of(rows, limit, posting, amount.min(paid.saturating_sub(past_max))));
+        }
+        undone
+    }
+
+    fn paid_in(&self, limit: &Limit, counted: &Range<Time>) -> impl Iterator<Item = &Billed> {
+        let rows = if limit.on_limit == OnLimit::Credits { &self.drawn } else { &self.billed };
+        rows.iter().filter(|row| row.limit == limit.name && overlap(&Period::Hour.around(row.start), counted))
+    }
+
+    /// Of every key and user.
+    fn used_in(&self, limit: &Limit, counted: &Range<Time>, posting: &Posting) -> impl Iterator<Item = &Used> {
+        let is_counted = |row: &Used| counted.contains(&row.start) || row.contains(posting.at);
+        self.used.iter().filter(move |row| is_counted(row) && limit.covers(&row.tool))
     }
 
     /// What a calendar limit would have been paid besides, up to `most`, had `amount` been there at once. It is there
@@ -147,13 +181,9 @@ impl Statement {
     ) -> Option<Billed> {
         let limit = it.limit;
         limit.window.period()?;
-        let counts = |row: &&Used| {
-            (counted.contains(&row.start) || row.contains(posting.at))
-                && limit.covers(&row.tool)
-                && counts_for(limit, posting, row.key, &row.user)
-        };
+        let counts = |row: &&Used| counts_for(limit, posting, row.key, &row.user);
         let past_max_by = |time: Time| {
-            let rows = self.used.iter().filter(counts).filter(|row| row.start < time);
+            let rows = self.used_in(limit, counted, posting).filter(counts).filter(|row| row.start < time);
             let used = rows.map(|row| row.amounts[limit.meter]).fold(0, u64::saturating_add);
             used.saturating_sub(it.max).min(amount)
         };
@@ -168,6 +198,26 @@ impl Statement {
             amounts: Amounts::of(limit.meter, excess),
         })
     }
+}
+
+fn sum_of<'a>(rows: impl IntoIterator<Item = &'a Billed>, limit: &Limit) -> u64 {
+    rows.into_iter().map(|row| row.amounts[limit.meter]).fold(0, u64::saturating_add)
+}
+
+/// Up to `amount` of some rows, the posting's own key's first. Overage is undone from the latest. Credits go back to
+/// the grant that was drawn, so they start at the posting's own time.
+fn first_of(mut rows: Vec<&Billed>, limit: &Limit, posting: &Posting, mut amount: u64) -> Vec<Billed> {
+    let from = if limit.on_limit == OnLimit::Credits { posting.at } else { Time::MAX };
+    rows.sort_by_key(|row| (row.key != posting.key, row.start.max(from), Reverse(row.start)));
+    let mut undone = Vec::new();
+    for row in rows {
+        let part = amount.min(row.amounts[limit.meter]);
+        if part > 0 {
+            undone.push(Billed { amounts: Amounts::of(limit.meter, part), ..row.clone() });
+            amount -= part;
+        }
+    }
+    undone
 }
 
 /// Whether a row counts against the same counter as a posting. One that names no key counts against every key.

@@ -135,8 +135,10 @@ proptest! {
         }
         let event = event_of(&usage, refunded.now - Span::ms(age));
         refunded.send(event.clone());
-        // A hold may lapse meanwhile. What that bills its key is not undone by a refund that names no key.
-        let is_shared = usage.who.key.is_none() && limits.iter().any(|limit| limit.contains("per=key"));
+        // A hold may lapse meanwhile. One with no key takes keys past their `max` and bills them nothing, so what they
+        // pay next depends on the order. A refund undoes the latest overage, and does not work that out again.
+        let has_no_key = |step: &Step| matches!(step, Step::ChargedCall(usage, _) if usage.who.key.is_none());
+        let is_shared = steps.iter().any(has_no_key) && limits.iter().any(|limit| limit.contains("per=key"));
         let pause = if is_shared { 0 } else { pause };
         take(&mut plain, &Step::Pass(pause));
         take(&mut refunded, &Step::Pass(pause));

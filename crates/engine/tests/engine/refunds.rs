@@ -173,6 +173,27 @@ fn a_refund_undoes_only_its_own_keys_overage() {
 }
 
 #[test]
+fn a_refund_with_no_key_undoes_the_overage_that_its_charge_pushed_each_key_into() {
+    let mut world = World::limited(&["plan 10 calls day on_limit=overage per=key"]);
+    world.add_key("one");
+    world.add_key("two");
+    world.send(json!({"calls": 4}));
+    world.send(json!({"key": "one", "calls": 7})).send(json!({"key": "two", "calls": 15}));
+    assert_eq!(world.overage("plan"), "10");
+    assert_eq!(world.refund(json!({"calls": 3})).overage("plan"), "6");
+    // This one came after the keys' use, and billed them nothing.
+    assert_eq!(world.send(json!({"calls": 2})).refund(json!({"calls": 2})).overage("plan"), "6");
+}
+
+#[test]
+fn a_keys_refund_leaves_the_overage_that_usage_with_no_key_ran_up_by_itself() {
+    let mut world = World::limited(&["plan 10 calls day on_limit=overage per=key"]);
+    world.add_key("one");
+    assert_eq!(world.send(json!({"key": "one", "calls": 3})).send(json!({"calls": 12})).overage("plan"), "2");
+    assert_eq!(world.refund(json!({"key": "one", "calls": 3})).overage("plan"), "2");
+}
+
+#[test]
 fn a_refund_undoes_overage_that_was_billed_under_other_terms() {
     let billing = |max: u32| [format!("plan {max} calls month on_limit=overage")];
     let mut world = World::limited(&billing(10));
