@@ -40,7 +40,7 @@ impl Call<'_> {
         if refusal.reason == Reason::Held || self.only_gains_room_until(self.time_after(seconds)) {
             return refusal.retry;
         }
-        Retry::After { seconds: self.look_ahead(refusal.limit.as_deref(), seconds) }
+        self.look_ahead(refusal.limit.as_deref(), seconds).map_or(Retry::Never, |seconds| Retry::After { seconds })
     }
 
     /// Whether, up to `then`, every limit keeps its `max` and can only empty. The longest of their waits is then the
@@ -56,8 +56,9 @@ impl Call<'_> {
     }
 
     /// Tries the call again when its wait is up, and before that wherever the `max` of the limit that is in its
-    /// way may change. Waits are in seconds from now.
-    fn look_ahead(&self, waited_for: Option<&str>, mut wait: u64) -> u64 {
+    /// way may change. Waits are in seconds from now. There is none if the call's chance goes first, as a lift's does.
+    fn look_ahead(&self, waited_for: Option<&str>, own_wait: u64) -> Option<u64> {
+        let mut wait = Some(own_wait);
         // This changes from look to look, but the caller is told of `waited_for`, and so waits through its holds.
         let mut in_the_way = waited_for.map(Text::from);
         let mut then = *self.view;
@@ -65,10 +66,9 @@ impl Call<'_> {
         let mut tried = 0;
         for _ in 0..LOOKS_AHEAD {
             let next_edge = |limit| self.policy.next_change(&caller, limit, then.now.calendar);
-            tried = match in_the_way.as_deref().and_then(next_edge) {
-                Some(edge) => (edge - self.view.now.wall).ceil_seconds().max(tried + 1).min(wait),
-                None => wait,
-            };
+            let edge = in_the_way.as_deref().and_then(next_edge);
+            let to_edge = edge.map(|edge| (edge - self.view.now.wall).ceil_seconds().max(tried + 1));
+            tried = to_edge.into_iter().chain(wait).min()?;
             then = self.view.at(self.time_after(tried));
             if self.caller.terms.next_tier.is_some() {
                 caller = self.policy.as_of(self.caller.clone(), then.now.wall);
@@ -76,16 +76,15 @@ impl Call<'_> {
 
             let later = Call { caller: &caller, view: &then, waited_for, ..*self };
             let Some(stop) = later.worst_stop(&later.resolve(OpenHolds::Counted)) else {
-                return tried;
+                return Some(tried);
             };
             let refusal = later.allow_for_lifts_holds(stop).refusal;
-            match refusal.retry {
-                _ if refusal.reason == Reason::Held => return tried,
-                Retry::After { seconds } => wait = tried.saturating_add(seconds),
+            wait = match refusal.retry {
+                _ if refusal.reason == Reason::Held => return Some(tried),
+                Retry::After { seconds } => Some(tried.saturating_add(seconds)),
                 // Another lift may yet make room.
-                Retry::Never if tried < wait => {}
-                Retry::Never => break,
-            }
+                Retry::Never => wait.filter(|wait| tried < *wait),
+            };
             in_the_way = refusal.limit;
         }
         wait

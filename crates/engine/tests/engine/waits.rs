@@ -67,11 +67,6 @@ fn assert_waits_are_true(mut world: World, steps: &[Step]) {
         // Only a rate limit's wait allows for holds, and only for its own.
         let is_own_rate = then.limit == refusal.limit && refusal.reason == Some(Reason::RateLimited);
         let is_excused = then.reason == Some(Reason::Held) && (!is_own_rate || holds_weigh_on_a_lifts_budget(&world));
-        // A call that only a lift had room for may have lost its chance by then.
-        let is_excused = is_excused || then.reason == Some(Reason::TooLarge);
-        // And so may one whose credits have expired by then, or whose lift was on a total.
-        let is_lasting = matches!(then.reason, Some(Reason::QuotaExceeded | Reason::BudgetExceeded));
-        let is_excused = is_excused || (is_lasting && then.retry_after.is_none() && then.limit != refusal.limit);
         assert!(then.allowed || is_excused, "{}, then {}", verdict(&refusal), verdict(&then));
     }
 }
@@ -142,4 +137,22 @@ fn a_call_waits_as_under_a_lift_whose_budget_is_only_held() {
     world.lift(json!({"client": "acme", "limits": {"it": 6}, "budget_usd": 1}));
     world.expect(json!({"client": "acme", "units": 6, "hold": {"usd": 1, "seconds": 5}}), "ok");
     world.expect(acme(), "rate_limited it 10").at("12:00:10").expect(acme(), "ok");
+}
+
+#[test]
+fn a_call_has_no_wait_if_the_lift_that_it_needs_ends_first() {
+    for (limit, refusal) in [
+        ("it 1 calls day", "quota_exceeded it"),
+        ("it 1 calls day on_limit=credits", "quota_exceeded it"),
+        ("it 1 calls rolling/60", "rate_limited it"),
+    ] {
+        let mut world = World::limited(&[limit]);
+        let two = json!({"client": "acme", "units": 2});
+        world.lift(json!({"client": "acme", "limits": {"it": 2}, "ends": time("12:00:10")}));
+        world.expect(acme(), "ok").expect(two.clone(), refusal);
+
+        let starts = time("2027-03-11T12:00:00Z");
+        world.lift(json!({"client": "acme", "limits": {"it": 2}, "starts": starts, "ends": starts + Span::HOUR}));
+        world.expect(two, &format!("{refusal} 172800"));
+    }
 }
