@@ -19,6 +19,7 @@ const EVENTS: usize = 600;
 const EVENTS_PER_REQUEST: usize = 10;
 const SENDERS: usize = 3;
 const CENT: u64 = 10_000_000;
+const TRIES: usize = 5;
 
 const LAPSED: &str = "SELECT COUNT(*) FROM estimates";
 const REPRICED: &str = "SELECT COUNT(*) FROM estimates WHERE priced_under = 9223372036854775807";
@@ -27,6 +28,8 @@ struct Victim {
     weir: Process,
     stores: Stores,
     random: fastrand::Rng,
+    /// The kinds of work that were over before any kill came.
+    missed: Vec<&'static str>,
 }
 
 /// What all clients have together, in cents.
@@ -59,7 +62,8 @@ impl Victim {
     async fn start(backend: Backend, seed: u64) -> Self {
         sqlx::any::install_default_drivers();
         let stores = Stores::new(backend).await;
-        let victim = Self { weir: Process::serve(&stores), stores, random: fastrand::Rng::with_seed(seed) };
+        let random = fastrand::Rng::with_seed(seed);
+        let victim = Self { weir: Process::serve(&stores), stores, random, missed: Vec::new() };
         victim.include(1).await;
         victim
     }
@@ -78,7 +82,7 @@ impl Victim {
     }
 
     /// Kills it each time that its own work has got further, until `count` says that all is done.
-    async fn kill_while_it_works(&mut self, work: &str, count: &'static str) {
+    async fn kill_while_it_works(&mut self, work: &'static str, count: &'static str) {
         let mut database = AnyConnection::connect(&self.stores.database_url).await.unwrap();
         let mut done = async || sqlx::query_scalar::<_, i64>(count).fetch_one(&mut database).await.unwrap() as usize;
         let mut kills = Vec::new();
@@ -91,11 +95,13 @@ impl Victim {
             self.weir = Process::serve(&self.stores);
         }
         println!("{work}: killed at {kills:?} of {HOLDS}");
-        assert!(kills[0] < HOLDS, "no kill came in the middle of {work}");
+        if kills[0] == HOLDS {
+            self.missed.push(work);
+        }
     }
 
     /// Kills it with requests under way, twice, and then sends everything again.
-    async fn kill_while_it_takes(&mut self, work: &str, event: impl Fn(usize) -> Value) {
+    async fn kill_while_it_takes(&mut self, work: &'static str, event: impl Fn(usize) -> Value) {
         let events: Vec<Value> = (0..EVENTS).map(event).collect();
         let mut unsent: Vec<Value> = events.chunks(EVENTS_PER_REQUEST).map(|events| json!(events)).collect();
         let mut acknowledged = Vec::new();
@@ -125,7 +131,9 @@ impl Victim {
             self.weir = Process::serve(&self.stores);
         }
         println!("{work}: {} requests answered, {cut_off} cut off", acknowledged.len());
-        assert!(cut_off > 0, "no kill came in the middle of {work}");
+        if cut_off == 0 {
+            self.missed.push(work);
+        }
         for events in acknowledged {
             assert_eq!(self.weir.report(events).await["duplicates"], EVENTS_PER_REQUEST, "{work} lost some");
         }
@@ -162,7 +170,21 @@ impl Victim {
     }
 }
 
+/// A kill races the server's work, and can lose on a busy machine. The books must be right after every try.
 async fn kill_in_every_correction(backend: Backend, seed: u64) {
+    let mut missed = try_to_kill_in_each(backend, seed).await;
+    for _ in 1..TRIES {
+        if missed.is_empty() {
+            return;
+        }
+        let missed_now = try_to_kill_in_each(backend, seed).await;
+        missed.retain(|work| missed_now.contains(work));
+    }
+    assert!(missed.is_empty(), "no kill came in the middle of {missed:?}");
+}
+
+/// Gives the kinds of work that no kill came in the middle of.
+async fn try_to_kill_in_each(backend: Backend, seed: u64) -> Vec<&'static str> {
     let began = now();
     let mut victim = Victim::start(backend, seed).await;
     for first in (0..HOLDS).step_by(1000) {
@@ -198,6 +220,7 @@ async fn kill_in_every_correction(backend: Backend, seed: u64) {
     let refund = |n: usize| json!({"id": format!("refund-{n}"), "client": client(n), "refund": true, "usd": "0.01", "time": before_the_change});
     victim.kill_while_it_takes("refunding", refund).await;
     assert_eq!(victim.totals(began).await, Totals { cents: cents + 2 * EVENTS, estimated, uses: HOLDS });
+    victim.missed
 }
 
 #[tokio::test]
