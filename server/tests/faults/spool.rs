@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use weir_store::relocate::back_up;
 
 use crate::cli::{command, finish};
@@ -123,15 +123,39 @@ async fn it_is_private_and_is_gone_after_a_clean_stop() {
     assert_eq!(streams.await.unwrap(), 2, "restarts must not pile streams up");
 }
 
-#[tokio::test]
-async fn it_is_replaced_before_it_grows_large_and_loses_nothing() {
-    let weir = Weir::start().await;
-    // Long names make about 0.6 MB of each array.
+/// Gives a client, and 1,000 checks of its own. Long names make about 0.6 MB of them in the spool.
+async fn large_array(weir: &Weir) -> (String, Value) {
     let (client, tool) = ("c".repeat(64), "t".repeat(256));
     let limit = |name: usize| json!({"name": format!("{name:064}"), "meter": "calls", "window": "day", "max": 1_000_000, "on_limit": "overage"});
     weir.limit_client(&client, (0..4).map(limit).collect()).await;
+    let array = json!(vec![json!({"client": client, "tool": tool}); 1000]);
+    (client, array)
+}
+
+#[tokio::test]
+async fn checks_go_on_behind_a_held_writer_until_64_mib_are_waiting() {
+    let weir = Weir::start().await;
+    let (_, array) = large_array(&weir).await;
+    let import = weir.control.store().write().await.unwrap();
+    let mut answered = 0;
+    while weir.post("/v1/check", array.clone()).await.status == 200 {
+        answered += 1000;
+        assert!(answered < 200_000, "nothing was refused");
+    }
+    let waiting = spool(&weir.stores).metadata().unwrap().len();
+    assert!((64 << 20..66 << 20).contains(&waiting), "{waiting} bytes");
+
+    drop(import);
+    eventually("the store is back", async || weir.control.is_ready().then_some(())).await;
+    assert_eq!(calls(&weir).await, answered);
+}
+
+#[tokio::test]
+async fn it_is_replaced_before_it_grows_large_and_loses_nothing() {
+    let weir = Weir::start().await;
+    let (client, array) = large_array(&weir).await;
     for _ in 0..30 {
-        weir.check(json!(vec![json!({"client": client, "tool": tool}); 1000])).await;
+        weir.check(array.clone()).await;
     }
     let size = || spool(&weir.stores).metadata().unwrap().len();
     assert!(size() > 16 << 20);

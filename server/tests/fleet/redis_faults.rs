@@ -1,4 +1,5 @@
 use serde_json::json;
+use weir_engine::Span;
 
 use super::{acme, allowed_across, assert_degraded, expecting_outages, limit_acme, on_redis, recovered, three_nodes};
 use crate::support::{Flavour, Flow, Redis, Relay, Weir, eventually, free_port};
@@ -78,6 +79,26 @@ async fn a_charge_that_redis_gets_after_its_503_is_not_made(flavour: Flavour) {
     recovered(&nodes).await;
     assert!(redis.run(&["INFO", "errorstats"]).contains("errorstat_ERR"), "the write never came");
     assert_eq!(nodes[0].limit(acme(), "day").await["used"], 1);
+}
+
+#[tokio::test]
+async fn a_charge_whose_answer_is_lost_is_on_no_bill_and_goes_at_a_pause() {
+    let redis = Redis::start_as(Flavour::Valkey, free_port(), &[]);
+    let relay = Relay::to(redis.port).await;
+    let nodes = [Weir::with(on_redis(relay.url_for(&redis.url())).await, expecting_outages).await];
+    let [node] = &nodes;
+    limit_acme(&nodes).await;
+    // The next call is then written with no read before it.
+    assert_eq!(node.allowed(1, acme()).await, 1);
+    relay.set(Flow::AnswersLost);
+    assert_eq!(node.post("/v1/check", json!({"client": "acme", "units": 50})).await.status, 503);
+
+    relay.set(Flow::Open);
+    recovered(&nodes).await;
+    assert_eq!(node.limit(acme(), "day").await["used"], 51);
+    assert_eq!(node.get("/v1/usage?client=acme").await.ok()["total"]["calls"], 1);
+    node.clock.advance(Span::seconds(31));
+    assert_eq!(node.limit(acme(), "day").await["used"], 1);
 }
 
 async fn a_failover_to_a_stale_replica_forgives_nothing(flavour: Flavour) {

@@ -4,10 +4,11 @@
 
 use serde_json::{Value, json};
 
-use super::driver::Driver;
+use super::driver::{Driver, command};
 use super::provider::{GPT_4O_USD, Provider, SONNET_USD, TEXT};
 use super::{Front, PROVIDER_KEY, budget};
 use crate::support::Weir;
+use crate::support::manual::block;
 
 struct Cases {
     front: Front,
@@ -48,6 +49,26 @@ async fn in_python_every_way_that_a_call_can_end_is_charged_its_figure() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn in_typescript_every_way_that_a_call_can_end_is_charged_its_figure() {
     run_every_case("models.ts").await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn the_manuals_two_clients_reach_their_providers() {
+    let weir = Weir::start().await;
+    let provider = Provider::start().await;
+    let front = Front::start(&weir, &provider.routes("")).await;
+    let key = front.client("acme", budget("1")).await.token;
+    let clients = block("docs/gateway.md", "OpenAI(").replace("http://127.0.0.1:8080", &front.caller.url);
+    let (openai, anthropic) = clients.trim().split_once('\n').unwrap();
+    let program = format!(
+        "from anthropic import Anthropic\n\
+         from openai import OpenAI\n\
+         key = '{key}'\n\
+         messages = [dict(role='user', content='hi')]\n\
+         print({openai}.chat.completions.create(model='gpt-4o', messages=messages).choices[0].message.content)\n\
+         print({anthropic}.messages.create(model='claude-sonnet-4-5', max_tokens=99, messages=messages).content[0].text)"
+    );
+    let ran = command("-c").arg(program).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&ran.stdout), format!("{TEXT}\n{TEXT}\n"), "{ran:?}");
 }
 
 async fn run_every_case(script: &str) {

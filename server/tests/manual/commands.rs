@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 use weir_control::Clock;
 use weir_engine::Span;
 
+use crate::access::operator;
 use crate::support::manual::{block, json_in, reads_as};
-use crate::support::{Weir, catalogue_file, pick};
+use crate::support::{Backend, Stores, Weir, catalogue_file, pick};
 
 const CLI: &str = "docs/cli.md";
 
@@ -117,4 +118,29 @@ async fn a_catalogue_at_hand_is_loaded() {
     let commands = block("docs/prices.md", "weir prices update");
     weir.shell(commands.lines().find(|line| line.starts_with("weir prices update data.json")).unwrap()).await;
     assert_eq!(weir.get("/v1/catalogue").await.ok()["loaded"]["date"], "2099-01-01");
+}
+
+#[tokio::test]
+async fn a_backup_is_taken_and_moved_to_postgresql() {
+    let weir = Weir::start().await;
+    weir.allowed(3, json!({"client": "acme"})).await;
+    let backup = block("docs/install.md", "sudo weir backup");
+    let backup = backup.replace("sqlite:///var/lib/weir/weir.db", &weir.stores.database_url);
+    weir.shell(&backup.replace("sudo ", "").replace("/root/", "")).await;
+
+    // This stands in for the block's `createdb`, and the server below for its `weir serve`.
+    let postgres = Stores::new(Backend::Postgres).await;
+    let moving = block(CLI, "weir move --to").replace("postgres://weir@localhost/weir", &postgres.database_url);
+    let moving = moving.lines().find(|line| line.starts_with("weir move")).unwrap();
+    weir.shell(&format!("WEIR_DATABASE_URL=sqlite://weir-backup.db {moving}")).await;
+    let moved = Weir::with(postgres, |_| {}).await;
+    assert_eq!(moved.get("/v1/usage").await.ok()["total"]["calls"], 3);
+}
+
+#[tokio::test]
+async fn an_operator_gets_a_link_to_recover_with() {
+    let weir = Weir::start().await;
+    operator(&weir, "NAME", "admin").await;
+    let printed = weir.shell(&block("docs/access.md", "weir operator recover NAME")).await;
+    assert!(printed.contains("/join?token="), "{printed}");
 }
