@@ -170,7 +170,7 @@ impl Victim {
     }
 }
 
-/// A kill races the server's work, and can lose on a busy machine. The books must be right after every try.
+/// A kill races the server's work, and can lose. The books must be right after every try.
 async fn kill_in_every_correction(backend: Backend, seed: u64) {
     let mut missed = try_to_kill_in_each(backend, seed).await;
     for _ in 1..TRIES {
@@ -199,7 +199,9 @@ async fn try_to_kill_in_each(backend: Backend, seed: u64) -> Vec<&'static str> {
     victim.kill_while_it_works("lapsing", LAPSED).await;
     assert_eq!(victim.totals(began).await, Totals { cents: 3 * HOLDS, estimated: 3 * HOLDS, uses: HOLDS });
 
-    victim.weir.price("house", 50).await;
+    // Its answer waits for the repricing, so the kill must not wait for its answer.
+    let price = json!({"input_cost_per_token": "0.00005", "output_cost_per_token": "0.00005"});
+    tokio::spawn(victim.weir.request(Method::PUT, "/v1/prices/house").json(&price).send());
     victim.kill_while_it_works("repricing", REPRICED).await;
     assert_eq!(victim.totals(began).await, Totals { cents: 2 * HOLDS, estimated: 2 * HOLDS, uses: HOLDS });
 
