@@ -3,3 +3,4 @@
 mod counts;
 mod floods;
 mod input;
+mod slow_bodies;
