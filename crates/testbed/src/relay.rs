@@ -1,5 +1,7 @@
 //! A TCP relay on loopback that can delay bytes or stop passing them, as a distance or a lost network does.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -36,9 +38,26 @@ enum Direction {
     Answer,
 }
 
+/// One connection's part in the count of round trips. Requests that are under way together share one.
+struct Turns {
+    /// The round trip that its latest request began.
+    begun: AtomicU64,
+    round_trips: Arc<AtomicU64>,
+}
+
+impl Turns {
+    fn note(&self, direction: Direction) {
+        match direction {
+            Direction::Request => self.begun.store(self.round_trips.load(Relaxed) + 1, Relaxed),
+            Direction::Answer => _ = self.round_trips.fetch_max(self.begun.load(Relaxed), Relaxed),
+        }
+    }
+}
+
 pub struct Relay {
     pub port: u16,
     link: watch::Sender<Link>,
+    round_trips: Arc<AtomicU64>,
     /// Dropping it ends every connection.
     _task: JoinSet<()>,
 }
@@ -48,9 +67,10 @@ impl Relay {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
         let link = watch::Sender::new(Link { target, flow: Flow::Open, round_trip: Duration::ZERO });
+        let round_trips = Arc::new(AtomicU64::new(0));
         let mut task = JoinSet::new();
-        task.spawn(accept(listener, link.subscribe()));
-        Self { port, link, _task: task }
+        task.spawn(accept(listener, link.subscribe(), round_trips.clone()));
+        Self { port, link, round_trips, _task: task }
     }
 
     /// A URL of its target, changed to go through it.
@@ -67,13 +87,18 @@ impl Relay {
         self.link.send_modify(|link| link.round_trip = round_trip);
     }
 
+    /// How many have been made through it, one after another.
+    pub fn round_trips(&self) -> u64 {
+        self.round_trips.load(Relaxed)
+    }
+
     /// Closes every connection, and leads new ones to another port.
     pub fn lead_to(&self, target: u16) {
         self.link.send_modify(|link| link.target = target);
     }
 }
 
-async fn accept(listener: TcpListener, link: watch::Receiver<Link>) {
+async fn accept(listener: TcpListener, link: watch::Receiver<Link>, round_trips: Arc<AtomicU64>) {
     let mut connections = JoinSet::new();
     while let Ok((client, _)) = listener.accept().await {
         let target = link.borrow().target;
@@ -82,8 +107,9 @@ async fn accept(listener: TcpListener, link: watch::Receiver<Link>) {
         server.set_nodelay(true).unwrap();
         let (from_client, to_client) = client.into_split();
         let (from_server, to_server) = server.into_split();
-        let requests = pass(from_client, to_server, link.clone(), Direction::Request);
-        let answers = pass(from_server, to_client, link.clone(), Direction::Answer);
+        let turns = Arc::new(Turns { begun: AtomicU64::new(0), round_trips: round_trips.clone() });
+        let requests = pass(from_client, to_server, link.clone(), Direction::Request, turns.clone());
+        let answers = pass(from_server, to_client, link.clone(), Direction::Answer, turns);
         let mut link = link.clone();
         connections.spawn(async move {
             tokio::select! {
@@ -94,7 +120,13 @@ async fn accept(listener: TcpListener, link: watch::Receiver<Link>) {
     }
 }
 
-async fn pass(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, mut link: watch::Receiver<Link>, direction: Direction) {
+async fn pass(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    mut link: watch::Receiver<Link>,
+    direction: Direction,
+    turns: Arc<Turns>,
+) {
     let is_old = link.borrow().flow != Flow::Moved;
     let (sender, mut on_the_way) = mpsc::channel(IN_FLIGHT);
     let read = async move {
@@ -117,6 +149,7 @@ async fn pass(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, mut link: watch::
                     sleep_until(sent + now.round_trip).await;
                 }
             }
+            turns.note(direction);
             to.write_all(&bytes).await.ok()?;
         }
         Some(())

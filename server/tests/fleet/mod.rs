@@ -28,6 +28,7 @@ mod postgres_faults;
 mod redis_faults;
 mod redis_kinds;
 mod restores;
+mod round_trips;
 mod shards;
 mod slow_journal;
 mod users;

@@ -8,7 +8,8 @@ use futures_util::future::join_all;
 use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
-use redis::{Client, Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisResult, Value};
+use redis::io::tcp::TcpSettings;
+use redis::{Client, Cmd, ErrorKind, FromRedisValue, IntoConnectionInfo, Pipeline, RedisError, RedisResult, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(2);
@@ -41,12 +42,15 @@ impl Connection {
     }
 
     async fn to(url: &str, patience: Duration) -> RedisResult<Self> {
+        // Otherwise a command that follows an unanswered one waits a round trip before it is sent.
+        let tcp = TcpSettings::default().set_nodelay(true);
+        let client = Client::open(url.into_connection_info()?.set_tcp_settings(tcp.clone()))?;
         let config = redis::AsyncConnectionConfig::new().set_response_timeout(None);
-        let mut single = Client::open(url)?.get_multiplexed_async_connection_with_config(&config).await?;
+        let mut single = client.get_multiplexed_async_connection_with_config(&config).await?;
         let info: redis::InfoDict = redis::cmd("INFO").query_async(&mut single).await?;
         let says = |field: &str, value: &str| info.get::<String>(field).as_deref() == Some(value);
         if says("cluster_enabled", "1") {
-            let builder = ClusterClient::builder([url]).retries(REDIRECTS).response_timeout(patience);
+            let builder = ClusterClient::builder([url]).tcp_settings(tcp).retries(REDIRECTS).response_timeout(patience);
             let client = builder.min_retry_wait(REDIRECT_WAIT_MS).max_retry_wait(2 * REDIRECT_WAIT_MS).build()?;
             return Ok(Self::Cluster(client.get_async_connection().await?));
         }
