@@ -8,6 +8,7 @@ use bytes::Bytes;
 use envoy_types::pb::envoy::extensions::common::ratelimit::v3::RateLimitDescriptor;
 use envoy_types::pb::envoy::extensions::common::ratelimit::v3::rate_limit_descriptor::Entry;
 use envoy_types::pb::envoy::service::ratelimit::v3::RateLimitRequest;
+use envoy_types::pb::envoy::service::ratelimit::v3::rate_limit_response::Code;
 use futures_util::future::try_join_all;
 use h2::client::SendRequest;
 use prost::Message;
@@ -18,8 +19,14 @@ use crate::limitador::NAMESPACE;
 use crate::race::{CONNECTIONS, Run};
 
 const SOCKETS: usize = 4;
-/// After gRPC's five bytes of framing: field 1, `overall_code`, is `OK`.
-const OK: &[u8] = &[0x08, 0x01];
+const FRAMING_BYTES: usize = 5;
+
+/// All that is read of a `RateLimitResponse`, so that the load stays cheap.
+#[derive(Message)]
+struct Answer {
+    #[prost(int32, tag = "1")]
+    overall_code: i32,
+}
 
 pub struct Calls {
     port: u16,
@@ -87,6 +94,7 @@ impl Calls {
         let data = body.data().await.context("an answer with no message")??;
         body.flow_control().release_capacity(data.len())?;
         body.trailers().await?;
-        Ok(data.get(5..7) == Some(OK))
+        let message = data.get(FRAMING_BYTES..).context("an answer that is cut short")?;
+        Ok(Answer::decode(message)?.overall_code == i32::from(Code::Ok))
     }
 }
