@@ -104,25 +104,31 @@ impl PolicyCache {
         Ok(writer)
     }
 
-    /// Puts committed changes in force. None may be missing between the last that is known and these.
-    pub async fn adopt(&self, changes: Vec<Revision>, replaced: Vec<Replaced>) -> Result<()> {
-        if changes.iter().any(|change| is_loaded_catalogue(&change.entry)) {
+    /// Puts committed entries in force. They are numbered from `first`, which must follow the last known change.
+    pub async fn adopt(&self, first: i64, entries: Vec<Entry>, replaced: Vec<Replaced>) -> Result<()> {
+        if entries.iter().any(is_loaded_catalogue) {
             return self.sync().await;
         }
+        let changes = (first..).zip(entries).map(|(revision, entry)| Revision { revision, entry });
         self.put_in_force(changes, replaced, None).await;
         Ok(())
     }
 
     /// `catalogue` is the one to use from the change of the loaded catalogue on, if that is among them.
-    async fn put_in_force(&self, changes: Vec<Revision>, replaced: Vec<Replaced>, catalogue: Option<Arc<Catalogue>>) {
-        let mut changes = changes.into_iter();
+    async fn put_in_force(
+        &self,
+        changes: impl Iterator<Item = Revision>,
+        replaced: Vec<Replaced>,
+        catalogue: Option<Arc<Catalogue>>,
+    ) {
+        let mut changes = changes.peekable();
         let mut replaced = replaced.into_iter().peekable();
         loop {
             let turn: Vec<Revision> = changes.by_ref().take(CHANGES_PER_TURN).collect();
             let Some(last) = turn.last().map(|change| change.revision) else { return };
             let past = std::iter::from_fn(|| replaced.next_if(|it| it.revision <= last)).collect();
             self.put_some_in_force(turn, past, catalogue.clone());
-            if changes.len() > 0 {
+            if changes.peek().is_some() {
                 tokio::task::yield_now().await;
             }
         }
@@ -189,7 +195,7 @@ impl PolicyCache {
                 Some(change) => Some(catalogue_after(connection, &change.entry).await?),
                 None => None,
             };
-            self.put_in_force(changes, replaced, catalogue).await;
+            self.put_in_force(changes.into_iter(), replaced, catalogue).await;
             if is_last {
                 return Ok(());
             }

@@ -31,7 +31,7 @@ pub const LARGE: usize = 64 << 20;
 const STALL: Duration = Duration::from_secs(30);
 /// A body this small, such as the ordinary check, pays for neither the budget nor a timer.
 const FREE_BYTES: usize = 4 << 10;
-/// Looking through more than this would keep checks waiting for milliseconds, so it gets a thread of its own.
+/// Copying or looking through more than this would keep checks waiting for milliseconds, so it gets a thread of its own.
 const QUICK_BYTES: usize = 1 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -62,14 +62,13 @@ pub async fn read_any(
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large(max_bytes));
     }
-    let mut held = Held::nothing_of(share);
     let is_small = body.size_hint().upper().is_some_and(|bytes| bytes <= FREE_BYTES as u64);
     // A timer costs a tenth of a check. So a body that holds little memory is left to the connection's watch, and one
     // that has already arrived needs none.
-    let bytes = {
-        let mut collecting = pin!(collect(body, max_bytes, &mut held));
+    let (bytes, mut held) = {
+        let mut collecting = pin!(collect(body, max_bytes, Held::nothing_of(share)));
         match poll!(&mut collecting) {
-            Poll::Ready(bytes) => bytes?,
+            Poll::Ready(collected) => collected?,
             Poll::Pending if is_small => collecting.await?,
             Poll::Pending => {
                 let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
@@ -90,7 +89,11 @@ pub async fn read_any(
         }
         Ok((if bytes.starts_with(BYTE_ORDER_MARK) { bytes.slice(BYTE_ORDER_MARK.len()..) } else { bytes }, held))
     };
-    if is_slow { tokio::task::spawn_blocking(unpack).await.map_err(Error::from)? } else { unpack() }
+    if is_slow { aside(unpack).await } else { unpack() }
+}
+
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T, Problem> + Send + 'static) -> Result<T, Problem> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::from)?
 }
 
 /// Drops the rest of a refused body as it comes. Closing on a caller who is still sending would lose it the answer.
@@ -104,19 +107,25 @@ pub fn discard(mut body: impl Source, max_bytes: usize) {
     }));
 }
 
-async fn collect(mut body: impl Source, max_bytes: usize, held: &mut Held) -> Result<Bytes, Problem> {
+async fn collect(mut body: impl Source, max_bytes: usize, mut held: Held) -> Result<(Bytes, Held), Problem> {
     let mut all = Vec::new();
     loop {
-        let Some(frame) = body.frame().await else { return Ok(all.into()) };
+        let Some(frame) = body.frame().await else { return Ok((all.into(), held)) };
         let Ok(data) = frame.map_err(|_| Invalid::new("body", "was cut short"))?.into_data() else { continue };
         // Nearly every body is small and comes in one piece, which needs no copy.
         if all.is_empty() && data.len() <= FREE_BYTES && body.is_end_stream() {
-            return Ok(data);
+            return Ok((data, held));
         }
-        if let Err(problem) = append(&mut all, &data, max_bytes, held) {
-            discard(body, max_bytes);
-            return Err(problem);
-        }
+        let is_slow = all.len() > QUICK_BYTES;
+        let add = move || append(&mut all, &data, max_bytes, &mut held).map(|()| (all, held));
+        let added = if is_slow { aside(add).await } else { add() };
+        (all, held) = match added {
+            Ok(added) => added,
+            Err(problem) => {
+                discard(body, max_bytes);
+                return Err(problem);
+            }
+        };
     }
 }
 

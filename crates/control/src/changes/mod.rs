@@ -11,7 +11,6 @@ use serde_json::Value;
 use weir_engine::policy::{CostReview, Entry};
 use weir_engine::{Policy, Time};
 use weir_meter::Meter;
-use weir_store::policy::Revision;
 use weir_store::policy::past::{self, Replaced};
 use weir_store::{Store, Writer};
 
@@ -185,9 +184,8 @@ impl Changes {
             audit::record(&mut writer, now, actor, &acts).await?;
         }
         writer.commit().await?;
-        let revisions = (first..).zip(reviewed.entries.drain(..));
-        let changes = revisions.map(|(revision, entry)| Revision { revision, entry }).collect();
-        self.meter.policy_cache().adopt(changes, replaced).await.map_err(Error::in_doubt)?;
+        let entries = std::mem::take(&mut reviewed.entries);
+        self.meter.policy_cache().adopt(first, entries, replaced).await.map_err(Error::in_doubt)?;
         Ok(self.store.sync().await?)
     }
 }
