@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "the sheet reader, which is not compiled here, uses the rest")]
 mod cells;
 
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use cells::DateOrder;
 use weir_engine::Time;
 
@@ -27,7 +28,10 @@ libfuzzer_sys::fuzz_target!(|cell: &str| {
         assert!(read.contains(&digits.parse().unwrap()), "digits were lost");
     }
     if let Ok(hash) = cells::hash(text) {
-        assert!(text.to_lowercase().contains(&hash.to_string()));
+        let is_hex = text.to_lowercase().contains(&hash.to_string());
+        let is_base64 =
+            [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD].iter().any(|it| text.contains(&it.encode(hash.0)));
+        assert!(is_hex || is_base64);
     }
     // An id that passes alone on its row passes beside other cells.
     assert!(cells::check_client(text, true, true).is_err() || cells::check_client(text, false, false).is_ok());
