@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sqlx::{AnyConnection, Connection};
 use tokio::task::JoinSet;
 use weir_control::Clock;
-use weir_engine::{Time, Usd};
+use weir_engine::{Span, Time, Usd};
 
 use crate::support::{Backend, Process, Stores, effort, eventually, usd_in};
 
@@ -211,8 +211,9 @@ async fn try_to_kill_in_each(backend: Backend, seed: u64) -> Vec<&'static str> {
     let cents = estimated + 5 * EVENTS;
     assert_eq!(victim.totals(began).await, Totals { cents, estimated, uses: HOLDS });
 
+    // A change is in force from its own millisecond, which may be this one.
+    let before_the_change = now() - Span::ms(1);
     // From now on nothing is overage, so only the terms of their time bill these.
-    let before_the_change = now();
     victim.include(1_000_000).await;
     let late =
         |n: usize| json!({"id": format!("late-{n}"), "client": client(n), "usd": "0.03", "time": before_the_change});
