@@ -67,7 +67,7 @@ enum Part {
 
 #[derive(Clone, Parser)]
 pub struct Setup {
-    /// What to measure [default: everything, which takes about 45 minutes]
+    /// What to measure [default: everything, which takes about an hour]
     parts: Vec<Part>,
     #[arg(long, default_value = "target/release/weir")]
     weir: PathBuf,
